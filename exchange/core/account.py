@@ -1,0 +1,85 @@
+"""Accounts and their holdings."""
+
+from __future__ import annotations
+
+from typing import Final, final
+
+from librt.vecs import append, pop, vec
+from mypy_extensions import i64
+
+from .book import Book, Order
+from .table import Entry, Table
+
+
+@final
+class Holding(Entry):
+    """An account's stake in one contract, keyed by the contract. Holdings form a sparse copy of the tree."""
+
+    def __init__(self, account: Account, book: Book, parent: Holding | None) -> None:
+        super().__init__(book.contract)
+        self.account: Final = account
+        self.book: Final = book
+        self.position: i64 = 0
+        self.buying: i64 = 0  # lots in open orders
+        self.selling: i64 = 0
+        self.pending: i64 = 0  # what open orders add to the worst case on paths through this contract
+        self.stale = True  # whether `least` is out of date; if so, it is in every ancestor too
+        self.least: i64 = 0  # the least sum of values on a path from here to a leaf
+        self.parent = parent
+        self.children: list[Holding] = []
+
+    def touch(self) -> None:
+        node: Holding | None = self
+        while node is not None and not node.stale:
+            node.stale = True
+            node = node.parent
+
+
+@final
+class Account:
+    def __init__(self, number: i64, name: str, margin: i64) -> None:
+        self.number: Final = number
+        self.margin: Final = margin
+        self.cash: i64 = 0
+        self.reserved: i64 = 0  # what open orders can lose on paths that avoid their contracts
+        self.slack: i64 = 0  # at most the free collateral: orders that fit in it skip the exact check
+        self.turnover: i64 = 0  # at least the lots in positions and open orders, with the same purpose
+        self.holdings: Final = Table()
+        self.orders = vec[Order]()
+        self.root: Holding | None = None
+        self.name: Final = name
+        self.deposited = 0  # less withdrawals
+
+    def seat(self, order: Order) -> None:
+        order.seat = len(self.orders)
+        self.orders = append(self.orders, order)
+
+    def unseat(self, order: Order) -> None:
+        self.orders, last = pop(self.orders)
+        if last is not order:
+            last.seat = order.seat
+            self.orders[order.seat] = last
+
+    def open_orders(self) -> list[Order]:
+        """Oldest first."""
+        return sorted([order for order in self.orders], key=_order_id)  # noqa: C416
+
+    def all_holdings(self) -> list[Holding]:
+        """By contract, the root left out."""
+        root = self.root
+        return [] if root is None else sorted(subtree(root)[1:], key=_contract_id)
+
+
+def subtree(top: Holding) -> list[Holding]:
+    found = [top]
+    for holding in found:
+        found.extend(holding.children)
+    return found
+
+
+def _order_id(order: Order) -> int:
+    return order.key
+
+
+def _contract_id(holding: Holding) -> int:
+    return holding.key

@@ -1,0 +1,229 @@
+"""Price-time order books."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Final, final
+
+from librt.vecs import vec
+from mypy_extensions import i64
+
+from .codes import BUY, NEVER
+from .table import Entry
+
+if TYPE_CHECKING:
+    from .account import Holding
+
+BITS: Final = 5
+FANOUT: Final = 32
+
+
+@final
+class Order(Entry):
+    """An order; its key is its id. The engine reuses these objects, so none leaves the core."""
+
+    def __init__(self, holding: Holding) -> None:
+        super().__init__(0)
+        self.holding = holding
+        self.side: i64 = 0
+        self.price: i64 = 0
+        self.quantity: i64 = 0  # lots still open
+        self.held: i64 = 0  # lots that the account holds collateral for
+        self.level: Level | None = None
+        self.ahead: Order | None = None
+        self.behind: Order | None = None
+        self.seat: i64 = 0  # its index among the account's orders
+        self.flags: i64 = 0
+        self.expires: i64 = NEVER
+        self.last_step: i64 = 0
+
+
+@final
+class Level:
+    """A node of a ladder: at the bottom the queue at one price, above that a range of FANOUT nodes."""
+
+    def __init__(self, width: int) -> None:
+        self.first: Order | None = None
+        self.last: Order | None = None
+        self.quantity: i64 = 0
+        self.rank: i64 = 0
+        self.parent: Level | None = None
+        self.digit: i64 = 0  # its slot in the parent
+        self.occupied: i64 = 0  # one bit for each slot in use
+        self.slots = vec[Level | None]([None] * width)
+
+
+@final
+class Spares:
+    """Emptied nodes of one width, chained through `parent`. Levels come and go too often to allocate."""
+
+    def __init__(self, width: int) -> None:
+        self.width: Final = width
+        self.top: Level | None = None
+
+    def take(self) -> Level:
+        node = self.top
+        if node is None:
+            return Level(self.width)
+        self.top = node.parent
+        return node
+
+    def give(self, node: Level) -> None:
+        node.parent = self.top
+        self.top = node
+
+
+@final
+class Shelf:
+    """What the ladders of one exchange share."""
+
+    def __init__(self, ticks: i64) -> None:
+        self.ticks: Final = ticks
+        self.top_shift: Final[i64] = (int(ticks).bit_length() - 1) // BITS * BITS
+        self.queues: Final = Spares(0)
+        self.ranges: Final = Spares(FANOUT)
+
+
+@final
+class Ladder:
+    """One side of a book: a radix tree of levels, so that no operation slows with the number of prices.
+
+    Levels are keyed by rank, which is lowest for the best price on either side.
+    """
+
+    def __init__(self, side: i64, shelf: Shelf) -> None:
+        self.side: Final = side
+        self.shelf: Final = shelf
+        self.root: Level | None = None
+        self.best: Level | None = None
+
+    def rank(self, price: i64) -> i64:
+        """Converts a price to a rank, and a rank to a price."""
+        return self.shelf.ticks - price if self.side == BUY else price
+
+    def front(self) -> Order | None:
+        """The order that trades next."""
+        best = self.best
+        return None if best is None else best.first
+
+    def append(self, order: Order) -> None:
+        level = self._level(order)
+        last = level.last
+        order.ahead = last
+        order.behind = None
+        level.last = order
+        if last is None:
+            level.first = order
+        else:
+            last.behind = order
+
+    def restore(self, order: Order) -> None:
+        """Put an order back at the front of its queue."""
+        level = self._level(order)
+        first = level.first
+        order.ahead = None
+        order.behind = first
+        level.first = order
+        if first is None:
+            level.last = order
+        else:
+            first.ahead = order
+
+    def remove(self, order: Order) -> None:
+        level = order.level
+        assert level is not None
+        order.level = None
+        level.quantity -= order.quantity
+        ahead = order.ahead
+        behind = order.behind
+        if ahead is None:
+            level.first = behind
+        else:
+            ahead.behind = behind
+        if behind is not None:
+            behind.ahead = ahead
+            return
+        level.last = ahead
+        if ahead is None:
+            self._drop(level)
+
+    def after(self, level: Level) -> Level | None:
+        """The next level away from the best price."""
+        node = level
+        while True:
+            parent = node.parent
+            if parent is None:
+                return None
+            later = parent.occupied & (-2 << node.digit)
+            if later != 0:
+                break
+            node = parent
+        while True:
+            lowest = parent.slots[int(later & -later).bit_length() - 1]
+            assert lowest is not None
+            later = lowest.occupied
+            if later == 0:
+                return lowest
+            parent = lowest
+
+    def _level(self, order: Order) -> Level:
+        """Find or make the order's level, and count the order in it."""
+        rank = self.rank(order.price)
+        node = self.root
+        if node is None:
+            node = self.shelf.ranges.take()
+            node.parent = None
+            self.root = node
+        shift = self.shelf.top_shift
+        while shift >= 0:
+            digit = (rank >> shift) & (FANOUT - 1)
+            child = node.slots[digit]
+            if child is None:
+                child = self.shelf.ranges.take() if shift > 0 else self._new_queue(rank)
+                child.parent = node
+                child.digit = digit
+                node.slots[digit] = child
+                node.occupied |= 1 << digit
+            node = child
+            shift -= BITS
+        node.quantity += order.quantity
+        order.level = node
+        return node
+
+    def _new_queue(self, rank: i64) -> Level:
+        level = self.shelf.queues.take()
+        level.rank = rank
+        best = self.best
+        if best is None or rank < best.rank:
+            self.best = level
+        return level
+
+    def _drop(self, level: Level) -> None:
+        if level is self.best:
+            self.best = self.after(level)
+        node = level
+        spares = self.shelf.queues
+        while node.occupied == 0:
+            parent = node.parent
+            spares.give(node)
+            if parent is None:
+                self.root = None
+                return
+            parent.slots[node.digit] = None
+            parent.occupied ^= 1 << node.digit
+            node = parent
+            spares = self.shelf.ranges
+
+
+@final
+class Book:
+    """The orders in one contract. Books exist only for contracts in use and their ancestors."""
+
+    def __init__(self, contract: i64, parent: Book | None, shelf: Shelf) -> None:
+        self.contract: Final = contract
+        self.parent = parent
+        self.children: list[Book] = []
+        self.bids: Final = Ladder(BUY, shelf)
+        self.asks: Final = Ladder(-BUY, shelf)
+
+    def ladder(self, side: i64) -> Ladder:
+        return self.bids if side == BUY else self.asks

@@ -1,0 +1,69 @@
+"""Exchanges of equal value with the exchange itself: bundles, splits and merges."""
+
+from mypy_extensions import i64
+
+from .account import Account
+from .codes import BUNDLED, MAX_BUNDLE, SPLIT
+from .refusals import Rejected
+from .state import State
+from .trial import Trial
+
+
+def bundle(state: State, account: Account, lots: i64, length: i64) -> None:
+    """Buy (or, with negative lots, sell) one of each sequence of a length at the fixed price 1."""
+    tree = state.tree
+    if not 1 <= length <= tree.horizon:
+        raise Rejected("unknown_contract", f"a bundle's length must be from 1 to {tree.horizon}; got {length}")
+    width = tree.widths[length]
+    if width > MAX_BUNDLE:
+        raise Rejected("too_large", f"a bundle may hold {MAX_BUNDLE:,} contracts; this one has {width:,}")
+    state.make_room(account, abs(int(lots)) * width)
+    trial = Trial(state, account)
+    account.cash -= lots * state.grid.payout
+    _add_to_each(trial, tree.first(length), width, lots)
+    trial.keep_or_raise()
+    _record_bundle(state, account, lots, length)
+
+
+def split(state: State, account: Account, contract: i64, lots: i64) -> None:
+    """Exchange a contract for its children, or with negative lots the children for the contract."""
+    state.splittable(contract)
+    state.make_room(account, split_lots(state, lots))
+    trial = Trial(state, account)
+    try_split(trial, contract, lots)
+    trial.keep_or_raise()
+    record_split(state, account, contract, lots)
+
+
+def split_lots(state: State, lots: i64) -> int:
+    """How much a split can add to an account's size."""
+    return abs(int(lots)) * int(state.tree.arity + 1)
+
+
+def try_split(trial: Trial, contract: i64, lots: i64) -> None:
+    """Splitting the root, which is cash, buys a bundle."""
+    state = trial.state
+    depth = state.tree.depth(contract)
+    if depth == 0:
+        trial.account.cash -= lots * state.grid.payout
+    else:
+        trial.move(state.holding(trial.account, contract), -lots, 0)
+    _add_to_each(trial, state.tree.first_child(contract, depth), state.tree.arity, lots)
+
+
+def record_split(state: State, account: Account, contract: i64, lots: i64) -> None:
+    if contract == state.root.contract:
+        _record_bundle(state, account, lots, 1)
+    else:
+        state.log.add(SPLIT, account.number, contract=contract, quantity=lots)
+
+
+def _record_bundle(state: State, account: Account, lots: i64, length: i64) -> None:
+    cost = lots * state.grid.payout
+    state.escrow += int(cost)
+    state.log.add(BUNDLED, account.number, quantity=lots, amount=-cost, detail=length)
+
+
+def _add_to_each(trial: Trial, first: i64, count: i64, lots: i64) -> None:
+    for contract in range(first, first + count):
+        trial.move(trial.state.holding(trial.account, contract), lots, 0)

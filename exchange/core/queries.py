@@ -1,0 +1,178 @@
+"""The read-only half of the Exchange class."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Final, NamedTuple, SupportsIndex
+
+import numpy as np
+from librt.vecs import vec
+from mypy_extensions import i64
+from numpy.typing import ArrayLike, NDArray
+
+from . import frames
+from .account import Account, Holding
+from .book import Ladder, Order
+from .codes import BAD_SIDE, BUY, SELL
+from .grid import Grid
+from .inputs import whole
+from .log import Columns
+from .state import State
+from .tree import Tree
+from .valuation import Valuation
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class OpenOrder(NamedTuple):
+    id: int
+    account: int
+    contract: int
+    side: int
+    price: int
+    quantity: int
+
+
+class Queries:
+    def __init__(self, state: State) -> None:
+        self._state: Final = state
+        self.tree: Final[Tree] = state.tree
+        self.grid: Final[Grid] = state.grid
+
+    @property
+    def step(self) -> int:
+        """The step whose outcome is revealed next, from 1."""
+        return self._state.step
+
+    @property
+    def time(self) -> int:
+        return self._state.time
+
+    @property
+    def path(self) -> list[str]:
+        """The outcomes revealed so far."""
+        return [self.tree.outcomes[number] for number in self.tree.path]
+
+    def contract(self, *prefix: object) -> int:
+        """The id of the contract that pays 1 if these are the next outcomes. It holds across reveals."""
+        return self.tree.contract(prefix)
+
+    def contracts(self, length: int = 1) -> range:
+        """The ids of all contracts on the next `length` outcomes, the last outcome varying fastest."""
+        first = self.contract(*[self.tree.outcomes[0]] * length)
+        return range(first, first + self.tree.widths[length])
+
+    def prefix(self, contract: SupportsIndex) -> tuple[str, ...]:
+        """The outcomes that a listed contract still needs."""
+        number = whole(contract, "a contract id")
+        return self.tree.prefix(number, self._state.depth(number))
+
+    def best(self, contract: SupportsIndex, side: SupportsIndex) -> int | None:
+        """The best resting price on a side, in ticks: the bid for BUY and the ask for SELL."""
+        ladder = self._ladder(contract, side)
+        order = None if ladder is None else ladder.front()
+        return None if order is None else order.price
+
+    def depth(self, contract: SupportsIndex, side: SupportsIndex, levels: int = 2**62 - 1) -> list[tuple[int, int]]:
+        """(price, quantity) at each level of one side, best first."""
+        ladder = self._ladder(contract, side)
+        found: list[tuple[int, int]] = []
+        if ladder is not None:
+            level = ladder.best
+            while level is not None and len(found) < levels:
+                found.append((ladder.rank(level.rank), level.quantity))
+                level = ladder.after(level)
+        return found
+
+    def order(self, order: SupportsIndex) -> OpenOrder | None:
+        """A resting order, or None if it is gone."""
+        found = self._state.find_order(whole(order, "an order id"))
+        return None if found is None else _describe(found)
+
+    def open_orders(self, account: SupportsIndex) -> list[OpenOrder]:
+        return [_describe(order) for order in self._account(account).open_orders()]
+
+    def cash(self, account: SupportsIndex) -> float:
+        """In currency, with short-sale proceeds and without reserves: it can be negative under full margin."""
+        return self.grid.currency(self._account(account).cash)
+
+    def cash_units(self, account: SupportsIndex) -> int:
+        """Cash as an exact integer: `grid.scale` units make 1 of currency."""
+        return self._account(account).cash
+
+    def deposited(self, account: SupportsIndex) -> float:
+        """Deposits less withdrawals."""
+        return self.grid.currency(self._account(account).deposited)
+
+    def position(self, account: SupportsIndex, contract: SupportsIndex) -> int:
+        """In lots, negative if short, and 0 once the contract has settled."""
+        found = self._account(account).holdings.get(whole(contract, "a contract id"))
+        return found.position if isinstance(found, Holding) else 0
+
+    def positions(self, account: SupportsIndex) -> dict[int, int]:
+        """Lots by contract, for the positions that are not 0."""
+        return {each.key: each.position for each in self._account(account).all_holdings() if each.position != 0}
+
+    def free_collateral(self, account: SupportsIndex) -> float:
+        """The currency that the account could withdraw, or risk in new orders."""
+        return self.grid.currency(self._state.collateral.free(self._account(account)))
+
+    def worst_case(self, account: SupportsIndex) -> float:
+        """The least that the account can end with, over every path and every set of fills."""
+        return self.grid.currency(self._state.collateral.worst(self._account(account)))
+
+    def value(self, account: SupportsIndex, forecast: ArrayLike) -> float:
+        """Cash and positions at a forecast, which has a probability for each of `contracts(horizon)`."""
+        leaves: NDArray[np.float64] = np.ascontiguousarray(forecast, np.float64)
+        if leaves.shape != (self.tree.leaves,):
+            raise ValueError(f"a forecast needs {self.tree.leaves} probabilities; got shape {leaves.shape}")
+        return Valuation(self._state, vec[float](leaves)).of(self._account(account)) / self.grid.scale
+
+    def balance_sheet(self) -> dict[str, int]:
+        """Exact totals in money units. `deposited` always equals the sum of the others."""
+        state = self._state
+        cash = sum([int(account.cash) for account in state.accounts])
+        return {"deposited": state.deposited, "cash": cash, "escrow": state.escrow}
+
+    def account_names(self) -> list[str]:
+        """By account id."""
+        return [account.name for account in self._state.accounts]
+
+    def digest(self) -> str:
+        """SHA-256 of the event log."""
+        return self._state.log.digest()
+
+    def log(self) -> Columns:
+        """The event log as numpy columns of integer codes."""
+        return self._state.log.columns()
+
+    def events(self) -> pd.DataFrame:
+        """The event log, a row for each event."""
+        return frames.events(self.log())
+
+    def orders(self) -> pd.DataFrame:
+        """Every accepted order and what became of it, in ticks and lots."""
+        return frames.orders(self.log(), self.tree, self.account_names())
+
+    def trades(self) -> pd.DataFrame:
+        """Every fill of a resting order, in ticks and lots. `side` is the taker's."""
+        return frames.trades(self.log(), self.tree, self.account_names())
+
+    def _account(self, account: object) -> Account:
+        return self._state.account(whole(account, "an account id"))
+
+    def _ladder(self, contract: object, side: object) -> Ladder | None:
+        number = whole(contract, "a contract id")
+        which: i64 = whole(side, "a side")
+        if which not in (BUY, SELL):
+            raise self._state.refusal(BAD_SIDE)
+        book = self._state.books.get(number)
+        if book is None:
+            self._state.depth(number)
+            return None
+        return book.ladder(which)
+
+
+def _describe(order: Order) -> OpenOrder:
+    holding = order.holding
+    return OpenOrder(order.key, holding.account.number, holding.key, order.side, order.price, order.quantity)

@@ -1,0 +1,43 @@
+"""Chooses between the compiled and the interpreted form of the hot modules.
+
+The compiled library is named after a hash of its sources. After any edit that name no longer exists, so the
+edited sources run interpreted until the next build, and a stale module is never imported.
+setup.py runs this file too, so it imports nothing from the package.
+"""
+
+import hashlib
+import os
+import sys
+from importlib.machinery import EXTENSION_SUFFIXES, SOURCE_SUFFIXES, FileFinder, SourceFileLoader
+from pathlib import Path
+
+PACKAGE = Path(__file__).parent
+COMPILED = ("core/*.py", "theory/kelly.py")
+INTERPRETED = ("__init__.py", "frames.py", "refusals.py")
+
+
+def compiled_sources() -> list[str]:
+    """The files that mypyc compiles, relative to the package."""
+    paths = (path for pattern in COMPILED for path in PACKAGE.glob(pattern) if path.name not in INTERPRETED)
+    return sorted(path.relative_to(PACKAGE).as_posix() for path in paths)
+
+
+def build_name() -> str:
+    sources = b"\0".join((PACKAGE / name).read_bytes() for name in compiled_sources())
+    return "_build_" + hashlib.sha256(sources).hexdigest()[:16]
+
+
+def select() -> str | None:
+    """Arrange for the right form to be imported. Returns why it is the interpreted one, or None."""
+    suffix = "__mypyc" + EXTENSION_SUFFIXES[0]
+    if os.environ.get("EXCHANGE_INTERPRETED") == "1":
+        reason = "EXCHANGE_INTERPRETED is set"
+    elif (PACKAGE / (build_name() + suffix)).exists():
+        return None
+    elif any(PACKAGE.glob("*" + suffix)):
+        reason = "its source has changed since it was compiled; install again to recompile"
+    else:
+        reason = "it was installed without a C compiler"
+    for folder in {str((PACKAGE / name).parent) for name in compiled_sources()}:
+        sys.path_importer_cache[folder] = FileFinder(folder, (SourceFileLoader, SOURCE_SUFFIXES))
+    return reason

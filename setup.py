@@ -1,0 +1,44 @@
+"""Compiles the hot modules with mypyc. Everything else about the package is in pyproject.toml."""
+
+import runpy
+import sys
+from importlib.machinery import EXTENSION_SUFFIXES
+from pathlib import Path
+
+from mypyc.build import mypycify
+from setuptools import setup
+from setuptools.command.build_ext import build_ext
+
+native = runpy.run_path("exchange/native.py")
+
+
+class BuildWholeOrNothing(build_ext):
+    """Never leaves modules of two builds side by side, nor a part of one."""
+
+    def run(self):
+        self.remove_compiled()
+        super().run()
+        if not all(Path(self.get_ext_fullpath(each.name)).exists() for each in self.extensions):
+            self.remove_compiled()
+
+    def remove_compiled(self):
+        root = Path() if self.inplace else Path(self.build_lib)
+        for path in (root / "exchange").rglob("*" + EXTENSION_SUFFIXES[0]):
+            path.unlink()
+
+
+extensions = mypycify(
+    ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
+    + [f"exchange/{name}" for name in native["compiled_sources"]()],
+    group_name=f"exchange.{native['build_name']()}",
+    debug_level="0",
+)
+for extension in extensions:
+    extension.optional = True  # with no C compiler, the same source runs interpreted
+    if sys.platform != "win32":
+        # Fused multiply-adds would round differently from the interpreter, and so change digests.
+        # The other two flags let the compiler inline calls within the library.
+        flags = ["-ffp-contract=off", "-fvisibility=hidden", "-fno-semantic-interposition"]
+        extension.extra_compile_args = [*extension.extra_compile_args, *flags]
+
+setup(ext_modules=extensions, cmdclass={"build_ext": BuildWholeOrNothing})
