@@ -37,8 +37,8 @@ for extension in extensions:
     extension.optional = True  # with no C compiler, the same source runs interpreted
     if sys.platform != "win32":
         # Fused multiply-adds would round differently from the interpreter, and so change digests.
-        # The other two flags let the compiler inline calls within the library.
-        flags = ["-ffp-contract=off", "-fvisibility=hidden", "-fno-semantic-interposition"]
+        # The other flags let the compiler inline calls within the library.
+        flags = ["-ffp-contract=off", "-fvisibility=hidden", "--param=max-inline-insns-auto=200"]
         extension.extra_compile_args = [*extension.extra_compile_args, *flags]
 
 setup(ext_modules=extensions, cmdclass={"build_ext": BuildWholeOrNothing})

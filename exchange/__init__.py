@@ -1,9 +1,54 @@
 """Prefix Exchange: a simulated prediction market for testing forecasters by betting."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING
+
 from . import native
 
-INTERPRETED_BECAUSE = native.select()
+INTERPRETED_BECAUSE = native.select()  # None when the compiled core is in use
 
-from .core.codes import BUY, CANCEL, LIMIT, MARKET, SELL  # noqa: E402
-from .core.exchange import Exchange  # noqa: E402
-from .core.refusals import Rejected  # noqa: E402
+# Each name is imported on first use, so that a program pays only for the parts that it needs.
+_HOMES = {
+    "core.codes": ["BUY", "CANCEL", "LIMIT", "MARKET", "SELL"],
+    "core.exchange": ["Exchange"],
+    "core.refusals": ["Rejected"],
+    "errors": ["AgentError", "InputError"],
+    "sim.agent": ["Agent", "Forecaster", "Model", "Sceptic"],
+    "sim.outlook": ["Outlook"],
+    "sim.situation": ["Situation"],
+    "sim.view": ["View"],
+    "study.result": ["Result"],
+    "study.running": ["run"],
+}
+__all__ = [name for names in _HOMES.values() for name in names]
+
+if TYPE_CHECKING:
+    from .core.codes import BUY as BUY
+    from .core.codes import CANCEL as CANCEL
+    from .core.codes import LIMIT as LIMIT
+    from .core.codes import MARKET as MARKET
+    from .core.codes import SELL as SELL
+    from .core.exchange import Exchange as Exchange
+    from .core.refusals import Rejected as Rejected
+    from .errors import AgentError as AgentError
+    from .errors import InputError as InputError
+    from .sim.agent import Agent as Agent
+    from .sim.agent import Forecaster as Forecaster
+    from .sim.agent import Model as Model
+    from .sim.agent import Sceptic as Sceptic
+    from .sim.outlook import Outlook as Outlook
+    from .sim.situation import Situation as Situation
+    from .sim.view import View as View
+    from .study.result import Result as Result
+    from .study.running import run as run
+else:
+
+    def __getattr__(name):
+        for home, names in _HOMES.items():
+            if name in names:
+                globals()[name] = getattr(import_module(f".{home}", __name__), name)
+                return globals()[name]
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *__all__})

@@ -1,0 +1,1 @@
+"""The `exchange` command: it parses, calls and prints."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from librt.vecs import append, pop, vec
+from librt.vecs import append, vec
 from mypy_extensions import i64
 
 from .book import Book, Order
@@ -45,24 +45,31 @@ class Account:
         self.slack: i64 = 0  # at most the free collateral: orders that fit in it skip the exact check
         self.turnover: i64 = 0  # at least the lots in positions and open orders, with the same purpose
         self.holdings: Final = Table()
-        self.orders = vec[Order]()
+        self.orders = vec[Order]()  # the first `order_count` are open, in no particular order
+        self.order_count: i64 = 0
         self.root: Holding | None = None
+        self.recent: Holding | None = None  # the one last looked up
         self.name: Final = name
         self.deposited = 0  # less withdrawals
 
     def seat(self, order: Order) -> None:
-        order.seat = len(self.orders)
-        self.orders = append(self.orders, order)
+        seat = self.order_count
+        self.order_count = seat + 1
+        order.seat = seat
+        if seat < len(self.orders):
+            self.orders[seat] = order
+        else:
+            self.orders = append(self.orders, order)
 
     def unseat(self, order: Order) -> None:
-        self.orders, last = pop(self.orders)
-        if last is not order:
-            last.seat = order.seat
-            self.orders[order.seat] = last
+        self.order_count -= 1
+        last = self.orders[self.order_count]
+        last.seat = order.seat
+        self.orders[order.seat] = last
 
     def open_orders(self) -> list[Order]:
         """Oldest first."""
-        return sorted([order for order in self.orders], key=_order_id)  # noqa: C416
+        return sorted([self.orders[seat] for seat in range(self.order_count)], key=_order_id)
 
     def all_holdings(self) -> list[Holding]:
         """By contract, the root left out."""

@@ -15,6 +15,7 @@ from .packages import Legs, Splits
 from .queries import Queries
 from .refusals import Rejected
 from .state import State
+from .tree import Label
 
 
 @final
@@ -27,7 +28,7 @@ class Exchange(Queries):
 
     def __init__(
         self,
-        outcomes: Sequence[str],
+        outcomes: Sequence[Label],
         horizon: SupportsIndex = 1,
         tick: float = 0.001,
         lot: float = 1,
@@ -70,7 +71,6 @@ class Exchange(Queries):
         side: SupportsIndex,
         price: SupportsIndex,
         quantity: SupportsIndex,
-        *,
         expires: SupportsIndex | None = None,
         persist: bool = False,
     ) -> int:

@@ -46,9 +46,7 @@ def _check_deposits(state: State, units: i64) -> None:
         raise Rejected("too_large", f"deposits less withdrawals may total {most:g} at most on this grid")
 
 
-def transfer(
-    state: State, giver: Account, taker: Account, units: i64, positions: Mapping[int, SupportsIndex]
-) -> None:
+def transfer(state: State, giver: Account, taker: Account, units: i64, positions: Mapping[int, SupportsIndex]) -> None:
     """Move cash and positions, of either sign. Both accounts must keep their margin rules."""
     if giver is taker:
         raise Rejected("bad_transfer", "a transfer needs two different accounts")

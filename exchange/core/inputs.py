@@ -11,8 +11,10 @@ from .refusals import Rejected
 
 def whole(value: object, what: str) -> i64:
     """Any integer, numpy's included. `what` names it in the refusal."""
-    if isinstance(value, int) and -NEVER <= value <= NEVER:
-        return value
+    if isinstance(value, int):
+        number: int = value  # unboxed once
+        if -NEVER <= number <= NEVER:
+            return number
     return _unusual(value, what)
 
 

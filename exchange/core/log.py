@@ -42,11 +42,12 @@ class Log:
         detail: i64 = 0,
     ) -> None:
         at = self.used
-        self.buffer[at] = kind | (side + 1) << 5 | detail << 7 | account << 13 | price << 33
-        self.buffer[at + 1] = order
-        self.buffer[at + 2] = contract
-        self.buffer[at + 3] = quantity
-        self.buffer[at + 4] = amount
+        buffer = self.buffer
+        buffer[at] = kind | (side + 1) << 5 | detail << 7 | account << 13 | price << 33
+        buffer[at + 1] = order
+        buffer[at + 2] = contract
+        buffer[at + 3] = quantity
+        buffer[at + 4] = amount
         self.used = at + WORDS
         if at + WORDS == BUFFER_WORDS:
             self._flush()

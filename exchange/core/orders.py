@@ -33,15 +33,7 @@ from .trial import Trial
 
 
 def place(
-    state: State,
-    number: i64,
-    contract: i64,
-    side: i64,
-    price: i64,
-    lots: i64,
-    flags: i64,
-    expires: i64,
-    last_step: i64,
+    state: State, number: i64, contract: i64, side: i64, price: i64, lots: i64, flags: i64, expires: i64, last_step: i64
 ) -> i64:
     """Returns the order's id, or a refusal code. A market order's price is ignored."""
     if not 0 <= number < len(state.accounts):

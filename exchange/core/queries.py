@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final, NamedTuple, SupportsIndex
 
 import numpy as np
-from librt.vecs import vec
+from librt.vecs import append, vec
 from mypy_extensions import i64
 from numpy.typing import ArrayLike, NDArray
 
@@ -17,7 +17,7 @@ from .grid import Grid
 from .inputs import whole
 from .log import Columns
 from .state import State
-from .tree import Tree
+from .tree import Label, Tree
 from .valuation import Valuation
 
 if TYPE_CHECKING:
@@ -49,7 +49,7 @@ class Queries:
         return self._state.time
 
     @property
-    def path(self) -> list[str]:
+    def path(self) -> list[Label]:
         """The outcomes revealed so far."""
         return [self.tree.outcomes[number] for number in self.tree.path]
 
@@ -62,7 +62,7 @@ class Queries:
         first = self.contract(*[self.tree.outcomes[0]] * length)
         return range(first, first + self.tree.widths[length])
 
-    def prefix(self, contract: SupportsIndex) -> tuple[str, ...]:
+    def prefix(self, contract: SupportsIndex) -> tuple[Label, ...]:
         """The outcomes that a listed contract still needs."""
         number = whole(contract, "a contract id")
         return self.tree.prefix(number, self._state.depth(number))
@@ -83,6 +83,19 @@ class Queries:
                 found.append((ladder.rank(level.rank), level.quantity))
                 level = ladder.after(level)
         return found
+
+    def quotes(self) -> NDArray[np.int64]:
+        """A row (contract, bid, bid quantity, ask, ask quantity) for each book in use; 0 for an empty side."""
+        rows = vec[i64]()
+        for contract in sorted(self._state.books):
+            book = self._state.books[contract]
+            if book.bids.best is not None or book.asks.best is not None:
+                rows = append(rows, contract)
+                for ladder in (book.bids, book.asks):
+                    best = ladder.best
+                    rows = append(rows, 0 if best is None else ladder.rank(best.rank))
+                    rows = append(rows, 0 if best is None else best.quantity)
+        return np.array(rows, np.int64).reshape(-1, 5)
 
     def order(self, order: SupportsIndex) -> OpenOrder | None:
         """A resting order, or None if it is gone."""

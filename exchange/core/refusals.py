@@ -8,15 +8,15 @@ from . import codes
 class Rejected(Exception):
     """The exchange refused a command and changed nothing.
 
-    `reason` is a short fixed name for programs. For the reason "insufficient_collateral", `shortfall` is the
-    currency that the account lacked.
+    `reason` is a short fixed name for programs. With "insufficient_collateral", `shortfall_units` is the
+    money that the account lacked.
     """
 
-    def __init__(self, reason: str, message: str, shortfall: float = 0.0) -> None:
-        super().__init__(reason, message, shortfall)
+    def __init__(self, reason: str, message: str, shortfall_units: int = 0) -> None:
+        super().__init__(reason, message, shortfall_units)
         self.reason = reason
         self.message = message
-        self.shortfall = shortfall
+        self.shortfall_units = shortfall_units
 
     def __str__(self) -> str:
         return self.message
@@ -37,7 +37,7 @@ REFUSALS: Final[dict[int, tuple[str, str]]] = {
 }
 
 
-def refusal(code: int, ticks: int, max_lots: int, shortfall: float) -> Rejected:
+def refusal(code: int, ticks: int, max_lots: int, shortfall_units: int, scale: int) -> Rejected:
     reason, message = REFUSALS[code]
-    lacking = shortfall if code == codes.NO_COLLATERAL else 0.0
-    return Rejected(reason, message.format(top=ticks - 1, lots=max_lots, shortfall=lacking), lacking)
+    lacking = shortfall_units if code == codes.NO_COLLATERAL else 0
+    return Rejected(reason, message.format(top=ticks - 1, lots=max_lots, shortfall=lacking / scale), lacking)

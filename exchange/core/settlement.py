@@ -11,12 +11,12 @@ from .state import State
 
 def reveal(state: State, outcome: i64) -> None:
     tree = state.tree
-    if not tree.can_roll():
-        raise Rejected("too_large", f"a tree of this size can roll for {tree.step() - 1:,} steps at most")
+    if state.step > tree.most_steps():
+        raise Rejected("too_large", f"a tree of this size can roll for {tree.most_steps():,} steps at most")
     winner = tree.first(1) + outcome
     tree.roll(outcome)
     for account in state.accounts:
-        if len(account.orders) > 0:
+        if account.order_count > 0:
             for order in account.open_orders():
                 if order.last_step == state.step or tree.depth(order.holding.key) == 0:
                     state.cancel(order, AT_REVEAL)
@@ -37,6 +37,7 @@ def reveal(state: State, outcome: i64) -> None:
 
 def _settle(state: State, account: Account, root: Holding, winner: i64) -> None:
     account.root = None
+    account.recent = None
     for holding in root.children:
         if holding.key != winner:
             for dead in subtree(holding):

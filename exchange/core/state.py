@@ -14,12 +14,12 @@ from .grid import Grid
 from .log import Log
 from .refusals import Rejected, refusal
 from .table import Table
-from .tree import Tree
+from .tree import Label, Tree
 
 
 @final
 class State:
-    def __init__(self, outcomes: Sequence[str], horizon: int, grid: Grid) -> None:
+    def __init__(self, outcomes: Sequence[Label], horizon: int, grid: Grid) -> None:
         tree = Tree(outcomes, horizon)
         shelf = Shelf(grid.ticks)
         self.tree: Final = tree
@@ -43,7 +43,7 @@ class State:
         self.deposited = 0
 
     def refusal(self, code: i64) -> Rejected:
-        return refusal(code, self.grid.ticks, self.grid.max_lots, self.grid.currency(self.shortfall))
+        return refusal(code, self.grid.ticks, self.grid.max_lots, self.shortfall, self.grid.scale)
 
     def account(self, number: i64) -> Account:
         if not 0 <= number < len(self.accounts):
@@ -58,8 +58,12 @@ class State:
 
     def find_holding(self, account: Account, contract: i64) -> Holding | None:
         """The account's holding in a contract, made on first use; None if the contract is not listed."""
+        recent = account.recent
+        if recent is not None and recent.key == contract:
+            return recent
         found = account.holdings.get(contract)
         if isinstance(found, Holding):
+            account.recent = found
             return found
         depth = self.tree.depth(contract)
         return None if depth == 0 else self._new_holding(account, contract, depth)
@@ -78,10 +82,7 @@ class State:
         return root
 
     def _new_holding(self, account: Account, contract: i64, depth: i64) -> Holding:
-        if depth == 1:
-            parent = self.root_holding(account)
-        else:
-            parent = self.holding(account, self.tree.parent(contract, depth))
+        parent = self.holding(account, self.tree.parent(contract, depth)) if depth > 1 else self.root_holding(account)
         book = self.books.get(contract)
         if book is None:
             book = Book(contract, parent.book, self.shelf)

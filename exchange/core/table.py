@@ -19,7 +19,7 @@ class Entry:
 @final
 class Table:
     def __init__(self) -> None:
-        self.slots = vec[Entry | None]([None] * 8)
+        self.slots = vec[Entry | None]([None] * 16)
         self.size: i64 = 0
 
     def _slot(self, key: i64) -> i64:
@@ -27,14 +27,15 @@ class Table:
         return (key + (key >> 10) * 37 + (key >> 20) * 1021) & (len(self.slots) - 1)
 
     def get(self, key: i64) -> Entry | None:
-        entry = self.slots[self._slot(key)]
+        slot = self._slot(key)
+        entry = self.slots[slot]
         while entry is not None and entry.key != key:
             entry = entry.chain
         return entry
 
     def add(self, entry: Entry) -> None:
         self.size += 1
-        if self.size * 4 > len(self.slots):
+        if self.size * 8 > len(self.slots):
             self._grow()
         self._link(entry)
 
@@ -57,7 +58,7 @@ class Table:
 
     def _grow(self) -> None:
         old = self.slots
-        self.slots = vec[Entry | None]([None] * (4 * len(old)))
+        self.slots = vec[Entry | None]([None] * (2 * len(old)))
         for entry in old:
             while entry is not None:
                 rest = entry.chain

@@ -1,12 +1,14 @@
 """The rolling tree of prefix contracts, as arithmetic: nothing is stored for a contract."""
 
 from collections.abc import Hashable, Sequence
-from typing import Final, final
+from typing import Any, Final, final
 
 from mypy_extensions import i64
 
 from .codes import MAX_LEAVES, NEVER
 from .refusals import Rejected
+
+Label = Any  # an outcome: usually text, but anything hashable will do
 
 
 @final
@@ -17,7 +19,7 @@ class Tree:
     digits. So an id never changes and is never reused, and the contracts at one depth have consecutive ids.
     """
 
-    def __init__(self, outcomes: Sequence[str], horizon: int) -> None:
+    def __init__(self, outcomes: Sequence[Label], horizon: int) -> None:
         labels = tuple(outcomes)
         if isinstance(outcomes, str) or len(labels) < 2 or len(set(labels)) < len(labels):
             raise ValueError("outcomes must be a list of two or more different labels")
@@ -33,10 +35,6 @@ class Tree:
         self.leaves: Final[i64] = len(labels) ** horizon
         self.path: Final[list[int]] = []
         self.recent: i64 = 0  # the last `horizon` outcomes, as digits
-
-    def step(self) -> i64:
-        """The step whose outcome comes next, from 1."""
-        return len(self.path) + 1
 
     def first(self, depth: i64) -> i64:
         """The lowest id at a depth. Depth 0 is the root, which stands for the realised path."""
@@ -72,13 +70,14 @@ class Tree:
             offset = offset * self.arity + self.number(outcome)
         return self.first(depth) + offset
 
-    def prefix(self, contract: i64, depth: i64) -> tuple[str, ...]:
+    def prefix(self, contract: i64, depth: i64) -> tuple[Label, ...]:
         """The last `depth` outcomes of a contract's path."""
         digits = int(contract)
         return tuple([self.outcomes[digits // self.widths[d] % int(self.arity)] for d in range(depth)][::-1])
 
-    def can_roll(self) -> bool:
-        return self.step() + self.horizon + 1 < NEVER // self.leaves
+    def most_steps(self) -> i64:
+        """How many reveals fit before the ids run out."""
+        return NEVER // self.leaves - self.horizon - 2
 
     def roll(self, outcome: i64) -> None:
         self.path.append(outcome)

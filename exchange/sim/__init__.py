@@ -1,0 +1,1 @@
+"""The simulator: the agent interfaces, what agents see, and the run loop."""

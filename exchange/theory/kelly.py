@@ -33,12 +33,7 @@ class Arbitrage(ValueError):
 
 
 def log_optimal(
-    belief: ArrayLike,
-    wealth: ArrayLike,
-    bids: Sequence[Ladder],
-    asks: Sequence[Ladder],
-    arity: int,
-    floor: float = 0.0,
+    belief: ArrayLike, wealth: ArrayLike, bids: Sequence[Ladder], asks: Sequence[Ladder], arity: int, floor: float = 0.0
 ) -> NDArray[np.float64]:
     """The contracts to buy (or, if negative, to sell) of each kind, in tree order.
 
@@ -240,20 +235,26 @@ class Solver:
 
     def _outside(self, node: i64, w: float) -> float:
         """The same after trading the node's own contract: the price of the last quote, if that is not used up."""
-        start = w
+        least = 0.0
+        most = INF
         for quote in range(self.starts[2 * node], self.starts[2 * node + 1]):
             wanted = self._threshold(node, quote) - w
             if wanted <= 0.0:
+                most = self.prices[quote]
                 break
             if wanted <= self.sizes[quote]:
                 return self.prices[quote]
             w += self.sizes[quote]
-        if w == start:
+            least = self.prices[quote]
+        if least == 0.0:
             for quote in range(self.starts[2 * node + 1], self.starts[2 * node + 2]):
                 wanted = w - self._threshold(node, quote)
                 if wanted <= 0.0:
+                    least = self.prices[quote]
                     break
                 if wanted <= self.sizes[quote]:
                     return self.prices[quote]
                 w -= self.sizes[quote]
-        return self._inside(node, w)
+                most = self.prices[quote]
+        # Between two quotes S lies between their prices. At a jump, rounding could put it outside.
+        return max(least, min(self._inside(node, w), most))

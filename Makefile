@@ -1,0 +1,45 @@
+PYTHON ?= python3
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
+
+.PHONY: demo test lint bench clean
+
+demo: .venv/.built
+	$(BIN)/exchange run seattle
+
+test: .venv/.built .venv/.test
+	$(BIN)/python -m pytest -q -n auto
+
+lint: .venv/.built .venv/.lint
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.built .venv/.peers
+	$(BIN)/python benchmarks/engine.py
+	$(BIN)/python benchmarks/runs.py
+
+clean:
+	rm -rf .venv build *.egg-info
+	find exchange -name '*.so' -delete
+
+.venv/.created:
+	$(PYTHON) -m venv .venv
+	$(PIP) 'pip>=25.1'
+	touch $@
+
+# The list of sources follows COMPILED in exchange/native.py.
+.venv/.built: .venv/.created pyproject.toml setup.py $(wildcard exchange/core/*.py) exchange/theory/kelly.py
+	@echo "Installing, and compiling the core. This takes about two minutes."
+	$(PIP) --editable .
+	touch $@
+
+.venv/.test: .venv/.created pyproject.toml
+	$(PIP) --group test
+	$(PIP) --only-binary bourse --group peers || echo "A peer has no wheel for this Python, so its tests will skip."
+	touch $@
+
+.venv/.lint .venv/.peers: .venv/.%: .venv/.created pyproject.toml
+	$(PIP) --group $*
+	touch $@

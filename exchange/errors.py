@@ -1,0 +1,34 @@
+"""The failures that users cause, and can mend from the message alone."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(ValueError):
+    """A scenario, data file or option cannot be used. The message names the place and the cause."""
+
+
+class SettingError(ValueError):
+    """A constructor cannot use one of its settings. The scenario loader adds the file and the full key."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(key, problem)
+        self.key = key
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"{self.key}: {self.problem}"
+
+
+class AgentError(RuntimeError):
+    """An agent's own code failed. The message has its name, the step, the seed and its traceback."""
+
+
+def suggest(name: object, choices: Iterable[object]) -> str:
+    """The end of a message about an unknown name: the nearest valid one, or else the list."""
+    names = {str(choice).casefold(): str(choice) for choice in choices}
+    nearest = difflib.get_close_matches(str(name).casefold(), names, n=1)
+    if nearest:
+        return f"did you mean {names[nearest[0]]!r}?"
+    shown = list(names.values())
+    return f"choose from {', '.join(shown[:30])}{', ...' * (len(shown) > 30)}" if shown else "there are none"

@@ -1,0 +1,86 @@
+"""The interfaces that users implement: Model, Agent, Forecaster and Sceptic."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Annotated
+
+import numpy as np
+from msgspec import Meta
+from numpy.typing import ArrayLike
+
+from ..theory.layout import Floats, Integers
+
+if TYPE_CHECKING:
+    from .outlook import Outlook
+    from .situation import Situation
+    from .view import View
+
+Probability = Annotated[float, Meta(ge=0, le=1)]
+Positive = Annotated[float, Meta(gt=0, le=1e18)]
+Count = Annotated[int, Meta(ge=1)]
+
+
+class Reality(ABC):
+    """A source of outcomes. Outcomes are numbered from 0 in the market's order."""
+
+    steps: int | None = None  # how many it has, if they run out
+
+    @abstractmethod
+    def draw(self, history: Integers, rng: np.random.Generator) -> int:
+        """The next outcome."""
+
+
+class Model(Reality):
+    """Probabilities for what comes next. A model can be Reality, a forecaster's model or a sceptic's belief."""
+
+    @abstractmethod
+    def forecast(self, history: Integers, horizon: int) -> Floats:
+        """A probability for each sequence of the next `horizon` outcomes, the last varying fastest."""
+
+    def ready(self, history: Integers) -> bool:
+        """Whether the model has seen enough to be worth betting on."""
+        return True
+
+    def draw(self, history: Integers, rng: np.random.Generator) -> int:
+        cumulative = self.forecast(history, 1).cumsum()
+        return int(cumulative.searchsorted(rng.random() * cumulative[-1], side="right"))
+
+
+class Agent(ABC):
+    """A trader."""
+
+    @abstractmethod
+    def act(self, view: View) -> None:
+        """Look at the market, and place or cancel orders."""
+
+
+@dataclass(kw_only=True, eq=False)
+class Forecaster(Agent):
+    """Announces a forecast, and quotes every contract around it."""
+
+    spread: Probability = 0.0  # ask minus bid
+    size: Positive | None = None  # contracts in each quote; by default, more than any sceptic can use
+
+    @abstractmethod
+    def forecast(self, view: Outlook) -> ArrayLike:
+        """A probability for each sequence of the next `view.horizon` outcomes, the last varying fastest."""
+
+    def act(self, view: View) -> None:
+        prices = view.prices()
+        view.quote(prices - self.spread / 2, prices + self.spread / 2, self.size)
+
+
+@dataclass(kw_only=True, eq=False)
+class Sceptic(Agent):
+    """Bets against a forecaster. The same rule runs on the exchange and in the ideal market."""
+
+    lookahead: Count = 1  # it trades the contracts on the next 1 to `lookahead` outcomes
+
+    @abstractmethod
+    def targets(self, situation: Situation) -> ArrayLike:
+        """The positions to hold, in tree order, in contracts per unit of capital."""
+
+    def act(self, view: View) -> None:
+        view.rebalance(self.targets, self.lookahead)

@@ -1,0 +1,80 @@
+"""What a sceptic's rule sees: the same on the exchange and in the ideal market."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..core.tree import Label
+from ..errors import suggest
+from ..theory.ideal import IdealMarket
+from ..theory.kelly import Ladder
+from ..theory.layout import Floats, Integers, Layout
+
+# The ideal market gives away a contract that the forecaster calls impossible, and then no bet is the best.
+LEAST_IDEAL_ASK = 1e-100
+
+
+@dataclass(slots=True)
+class Situation:
+    """Arrays are in tree order. Cash, positions and sizes are per unit of capital, valued at the forecast."""
+
+    outcomes: tuple[Label, ...]
+    history: Integers  # outcomes so far, numbered from 0
+    layout: Layout
+    forecast: Floats  # the forecaster's probability for each contract
+    bid_levels: list[Ladder]  # for each contract, (price, size) from the best
+    ask_levels: list[Ladder]
+    holdings: Floats
+    cash: float
+    wealth: Floats  # at each leaf, if nothing more is traded
+    rng: np.random.Generator
+
+    @property
+    def bids(self) -> Floats:
+        """The best bids; 0 where there is none."""
+        return np.array([levels[0][0] if levels else 0.0 for levels in self.bid_levels])
+
+    @property
+    def asks(self) -> Floats:
+        """The best asks; infinite where there is none."""
+        return np.array([levels[0][0] if levels else math.inf for levels in self.ask_levels])
+
+    def index(self, *prefix: Label) -> int:
+        """Where the contract on these next outcomes lies in the arrays."""
+        if not 1 <= len(prefix) <= self.layout.horizon:
+            raise ValueError(f"name 1 to {self.layout.horizon} outcomes (the lookahead); got {len(prefix)}")
+        for outcome in prefix:
+            if outcome not in self.outcomes:
+                raise ValueError(f"unknown outcome {outcome!r}; {suggest(outcome, self.outcomes)}")
+        return self.layout.index(tuple(map(self.outcomes.index, prefix)))
+
+    def ask_rule(self, rule: "Rule") -> Floats:
+        """The rule's targets, checked."""
+        targets = np.asarray(rule(self), np.float64)
+        if targets.shape != (self.layout.size,) or not np.isfinite(targets).all():
+            raise ValueError(f"targets must be {self.layout.size} finite numbers, one a contract; got {targets}")
+        return targets
+
+
+Rule = Callable[[Situation], ArrayLike]
+
+
+def ideal_situation(
+    market: IdealMarket, outcomes: tuple[Label, ...], history: Integers, rng: np.random.Generator
+) -> Situation:
+    prices = market.prices.tolist()
+    return Situation(
+        outcomes,
+        history,
+        market.layout,
+        market.prices.copy(),
+        [((price, math.inf),) if price > 0 else () for price in prices],
+        [((max(price, LEAST_IDEAL_ASK), math.inf),) for price in prices],
+        market.positions.copy(),
+        market.cash,
+        market.wealth.copy(),
+        rng,
+    )

@@ -1,0 +1,57 @@
+"""Keeps forecasters funded and sceptics at a workable size, so that the integer range never limits evidence."""
+
+from fractions import Fraction
+
+from ..core.exchange import Exchange
+from ..core.refusals import Rejected
+
+NAME = "(sponsor)"
+USUAL_STAKE_LOTS = 10**6
+DEPTH_OVER_CAPITAL = 1000
+
+
+class Sponsor:
+    def __init__(self, exchange: Exchange, contracts: int, forecasters: int, sceptics: int) -> None:
+        self.exchange = exchange
+        self.account = exchange.open_account(NAME, margin="full")
+        grid = exchange.grid
+        # Quotes take at most a sixteenth of what an account may hold, which leaves room for their fills.
+        self.quote_lots: int = max(1, grid.max_lots // (32 * contracts * max(1, forecasters)))
+        capital_lots = max(1, self.quote_lots // (DEPTH_OVER_CAPITAL * max(1, sceptics)))
+        self.most_capital: float = grid.currency(capital_lots * grid.payout)
+        self.usual_stake: float = grid.currency(min(USUAL_STAKE_LOTS, capital_lots) * grid.payout)
+
+    def fund(self, account: int, units: int) -> None:
+        self.exchange.deposit(account, Fraction(units, self.exchange.grid.scale))
+
+    def skim(self, account: int, keep_units: int) -> None:
+        """Withdraw free collateral beyond `keep_units`."""
+        scale = self.exchange.grid.scale
+        spare = int(self.exchange.free_collateral(account) * scale * (1 - 1e-12)) - keep_units
+        if spare > 0:
+            self.exchange.withdraw(account, Fraction(spare, scale))
+
+    def rescale(self, account: int, factor: float) -> None:
+        """Multiply an account's cash and every position by one factor, as a transfer in kind.
+
+        If the result would not fit, the factor moves toward 1. Any factor keeps the evidence valid.
+        """
+        while not 0.99 < factor < 1.01:
+            try:
+                self._transfer(account, factor - 1)
+                return
+            except Rejected:
+                factor **= 0.5
+            finally:
+                self.skim(self.account, 0)
+
+    def _transfer(self, account: int, growth: float) -> None:
+        exchange = self.exchange
+        lots = {contract: round(held * growth) for contract, held in exchange.positions(account).items()}
+        cash = round(exchange.cash_units(account) * growth)
+        rounding = exchange.tree.horizon * exchange.grid.payout
+        self.fund(self.account, abs(cash) + sum(map(abs, lots.values())) * exchange.grid.payout + rounding)
+        try:
+            exchange.transfer(self.account, account, cash, lots)
+        except Rejected as refusal:  # rounding to lots can leave a leaf just below 0
+            exchange.transfer(self.account, account, cash + min(refusal.shortfall_units, rounding), lots)

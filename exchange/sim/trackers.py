@@ -1,0 +1,87 @@
+"""Keeps a sceptic's evidence through a run: as traded, and as its ideal twin would have it."""
+
+import copy
+import math
+
+import numpy as np
+
+from ..theory.evidence import log_factor
+from ..theory.ideal import IdealMarket
+from ..theory.layout import Floats, layout
+from .agent import Sceptic
+from .seat import Seat
+from .situation import ideal_situation
+
+
+class Traded:
+    """Applies the evidence rule to an account. A period is opened, frozen, and revalued at the next forecast."""
+
+    def __init__(self, seat: Seat, stake: float | None) -> None:
+        """With a `stake`, capital is brought back to it whenever it has doubled or halved."""
+        assert seat.forecaster is not None
+        self.seat = seat
+        self.against = seat.forecaster
+        self.stake = stake
+        self.ceiling = max(seat.sponsor.most_capital, 2 * seat.world.exchange.cash(seat.account))
+        self.log_evidence = 0.0
+        self.lapsed: str | None = None  # why there is no e-value
+        self.start = self.end = seat.world.exchange.cash(seat.account)
+
+    def open(self) -> None:
+        if not self.seat.world.forecasts[self.against].coherent:
+            self.lapse(f"the forecast was incoherent at step {self.seat.world.exchange.step}")
+        capital = self.start
+        if self.stake is None:
+            target = capital if capital <= self.ceiling else self.ceiling / 2
+        else:
+            target = capital if self.stake / 2 < capital < 2 * self.stake else self.stake
+        if capital > 0 and target != capital:
+            self.seat.sponsor.rescale(self.seat.account, target / capital)
+            self.start = self.seat.value()
+            self.seat.transferred += self.start - capital
+
+    def freeze(self) -> None:
+        self.end = self.seat.value()
+
+    def revalue(self) -> None:
+        value = self.seat.value()
+        self.log_evidence += log_factor(self.start, self.end, value)
+        self.start = value
+
+    def lapse(self, why: str) -> None:
+        self.log_evidence = math.nan
+        self.lapsed = self.lapsed or why
+
+
+class Twin:
+    """A copy of the sceptic in the ideal market, with the same outcomes, forecasts and random draws."""
+
+    def __init__(self, seat: Seat, sceptic: Sceptic) -> None:
+        self.seat = seat
+        self.sceptic = copy.deepcopy(sceptic)
+        self.rng: np.random.Generator = copy.deepcopy(seat.rng)
+        self.layout = layout(seat.world.exchange.tree.arity, sceptic.lookahead)
+        forecast = self._forecast()
+        self.market = None if forecast is None else IdealMarket(self.layout.arity, self.layout.horizon, forecast)
+
+    @property
+    def log_evidence(self) -> float:
+        return math.nan if self.market is None else self.market.log_capital
+
+    def act(self) -> None:
+        if self.market is not None and self.market.log_capital > -math.inf:
+            world = self.seat.world
+            situation = ideal_situation(self.market, world.exchange.tree.outcomes, world.history, self.rng)
+            self.market.trade(situation.ask_rule(self.sceptic.targets), scale_down=True)
+
+    def reveal(self, outcome: int) -> None:
+        forecast = self._forecast()
+        if forecast is None:
+            self.market = None
+        elif self.market is not None:
+            self.market.reveal(outcome, forecast)
+
+    def _forecast(self) -> Floats | None:
+        assert self.seat.forecaster is not None
+        announced = self.seat.world.forecasts[self.seat.forecaster]
+        return announced.prices[self.layout.levels[-1]] if announced.coherent else None

@@ -1,0 +1,75 @@
+"""The public facts of a run, which every agent's view draws on."""
+
+import hashlib
+from functools import cached_property
+
+import numpy as np
+
+from ..core.exchange import Exchange
+from ..theory.layout import Floats, Integers, Layout, is_measure, layout
+
+
+class Announcement:
+    """A forecaster's forecast for the whole horizon."""
+
+    def __init__(self, given: Floats, tree: Layout) -> None:
+        self.coherent = is_measure(given)
+        self.leaves = given / given.sum() if self.coherent else given
+        self.prices = tree.prices(self.leaves)
+        self.leaves.flags.writeable = self.prices.flags.writeable = False
+
+
+class World:
+    def __init__(self, exchange: Exchange, seed: int) -> None:
+        self.exchange = exchange
+        self.seed = seed
+        self.forecasts: dict[str, Announcement] = {}
+        self._outcomes = np.zeros(64, np.int64)  # filled as they are revealed, so it never holds the future
+        self._contracts: list[int] | None = None
+        self.history = self._first(0)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return layout(self.exchange.tree.arity, self.exchange.tree.horizon)
+
+    @property
+    def contracts(self) -> list[int]:
+        """The ids of all listed contracts, in tree order."""
+        if self._contracts is None:
+            lengths = range(1, self.exchange.tree.horizon + 1)
+            self._contracts = [contract for length in lengths for contract in self.exchange.contracts(length)]
+        return self._contracts
+
+    def index(self, contract: int) -> int:
+        """A listed contract's place in tree order."""
+        tree = self.exchange.tree
+        depth = len(self.exchange.prefix(contract))
+        return int(self.layout.levels[depth - 1].start) + contract - tree.first(depth)
+
+    def holdings(self, account: int, count: int) -> Integers:
+        """An account's lots in the first `count` contracts."""
+        return np.array([self.exchange.position(account, each) for each in self.contracts[:count]], np.int64)
+
+    def value(self, account: int, forecaster: str | None) -> float:
+        """Cash and positions at a forecaster's forecast or, if there is no coherent one, at their worst."""
+        if forecaster is None or not self.forecasts[forecaster].coherent:
+            return self.exchange.worst_case(account)
+        return self.exchange.value(account, self.forecasts[forecaster].leaves)
+
+    def reveal(self, outcome: int) -> None:
+        self.exchange.reveal(self.exchange.tree.outcomes[outcome])
+        known = len(self.history)
+        if known == len(self._outcomes):
+            self._outcomes = np.pad(self._outcomes, (0, known))
+        self._outcomes[known] = outcome
+        self.history = self._first(known + 1)
+        self._contracts = None
+
+    def stream(self, role: str, name: str = "") -> int:
+        """A seed keyed by name, so that no other agent's presence changes the draws."""
+        return int.from_bytes(hashlib.sha256(f"{self.seed}/{role}/{name}".encode()).digest())
+
+    def _first(self, count: int) -> Integers:
+        history = self._outcomes[:count]
+        history.flags.writeable = False
+        return history

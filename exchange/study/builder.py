@@ -1,0 +1,162 @@
+"""Builds objects from a scenario's tables, checking each key against the constructor's signature."""
+
+import copy
+import inspect
+import math
+import re
+import sys
+import types
+import typing
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+
+from ..errors import InputError, SettingError, suggest
+from ..sim.agent import Reality
+from ..sim.simulation import own_traceback
+from . import plugins
+
+Table = dict[str, Any]
+T = TypeVar("T")
+EMPTY = inspect.Parameter.empty
+TYPE_WORDS = {
+    "`float`": "a number",
+    "`int`": "a whole number",
+    "`str`": "text",
+    "`bool`": "true or false",
+    "`array`": "a list",
+    "`object`": "a table",
+}
+
+
+class Builder:
+    """Each table that it builds is left resolved in place, with its defaults written in."""
+
+    def __init__(self, source: str, folder: Path) -> None:
+        self.source = source
+        self.folder = folder
+        self.outcomes: tuple[str, ...] = ()  # passed to any constructor with a parameter of this name
+        self.files: list[tuple[Table, str]] = []  # where the scenario names a user's file
+        self._classes: dict[tuple[str, str], type] = {}
+
+    def error(self, key: str, problem: str) -> InputError:
+        return InputError(f"{self.source}: {key.strip('.')}: {problem}" if key else f"{self.source}: {problem}")
+
+    def find(self, table: Table, where: str, group: str, base: type[T]) -> type[T]:
+        """The class that a table's `kind` names."""
+        if "kind" not in table:
+            raise self.error(where, f"needs a `kind`; {suggest('', sorted(plugins.registered(group)))}")
+        kind = self.convert(table["kind"], str, f"{where}.kind")
+        if (group, kind) not in self._classes:
+            try:
+                self._classes[group, kind] = plugins.find(kind, group, self.folder)
+            except ValueError as error:
+                raise self.error(f"{where}.kind", str(error)) from None
+        found = self._classes[group, kind]
+        if not issubclass(found, base):
+            raise self.error(f"{where}.kind", f"{kind!r} cannot serve here: it is no {base.__name__}")
+        if inspect.isabstract(found):
+            missing = ", ".join(sorted(vars(found)["__abstractmethods__"]))
+            raise self.error(f"{where}.kind", f"{found.__name__} must define the method {missing}")
+        if plugins.split_kind(kind)[0].endswith(".py"):
+            self.files.append((table, "kind"))
+        return found
+
+    def model(self, table: Any, where: str, base: Any) -> Any:
+        self.convert(table, dict, where)
+        return self.build(self.find(table, where, plugins.MODELS, base), table, where, ["kind"])
+
+    def build(self, factory: Callable[..., T], table: Table, where: str, others: Iterable[str] = ()) -> T:
+        """Call `factory` with the table's keys, but for `others`, which someone else reads."""
+        return self.prepare(factory, table, where, others)()
+
+    def prepare(self, factory: Callable[..., T], table: Table, where: str, others: Iterable[str]) -> Callable[[], T]:
+        """Check the table once, for any number of builds. Each build gets its own copy of the settings."""
+        parameters, open_ended = signature(factory)
+        supplied = {}
+        if self.outcomes and "outcomes" in parameters:
+            del parameters["outcomes"]
+            supplied["outcomes"] = self.outcomes
+        others = set(others)
+        for key in table:
+            if key not in parameters and key not in others and not open_ended:
+                raise self.error(f"{where}.{key}", f"unknown key; {suggest(key, [*parameters, *sorted(others)])}")
+        settings = {key: value for key, value in table.items() if key not in others or key in parameters}
+        for key, (hint, default) in parameters.items():
+            if key in table:
+                settings[key] = self._setting(table, key, hint, f"{where}.{key}")
+            elif default is EMPTY:
+                raise self.error(f"{where}.{key}", "this key is required")
+            elif isinstance(default, str | int | float):
+                table[key] = default
+
+        def make() -> T:
+            try:
+                return factory(**copy.deepcopy(settings), **supplied)
+            except InputError:
+                raise
+            except SettingError as error:
+                raise self.error(f"{where}.{error.key}", error.problem) from None
+            except Exception as error:
+                raise self.error(where, f"the constructor failed:\n{own_traceback(error)}") from error
+
+        return make
+
+    def _setting(self, table: Table, key: str, hint: Any, where: str) -> Any:
+        union = typing.get_origin(hint) in (types.UnionType, typing.Union)
+        for option in typing.get_args(hint) if union else [hint]:
+            if isinstance(option, type) and issubclass(option, Reality):
+                return self.model(table[key], where, option)
+            if option is Path:
+                self.files.append((table, key))
+                return self.folder / self.convert(table[key], str, where)
+        return self.convert(table[key], hint, where)
+
+    def convert(self, value: Any, hint: Any, where: str) -> Any:
+        if isinstance(value, float) and math.isnan(value):
+            raise self.error(where, "expected a number, got nan")
+        try:
+            # Tables pass as they are, to be resolved in place. So do values of a type that msgspec lacks.
+            if hint is dict and isinstance(value, dict):
+                return value
+            known = not isinstance(msgspec.inspect.type_info(hint), msgspec.inspect.CustomType)
+            return msgspec.convert(value, hint) if known else value
+        except msgspec.ValidationError as error:
+            problem, _, path = str(error).partition(" - at `$")
+            raise self.error(where + path.rstrip("`"), _reword(problem, value, hint)) from None
+        except TypeError:
+            return value
+
+
+def signature(factory: Callable[..., Any]) -> tuple[dict[str, tuple[Any, Any]], bool]:
+    """(type, default) for each keyword that a constructor takes, and whether it takes any others too."""
+    namespace: dict[str, Any] = {}
+    for owner in reversed(getattr(factory, "__mro__", (factory,))):
+        namespace.update(vars(sys.modules.get(owner.__module__, sys)))
+    found = {}
+    given = inspect.signature(factory).parameters.values()
+    for parameter in given:
+        if parameter.kind in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            holder = types.SimpleNamespace(__annotations__={"it": parameter.annotation})
+            try:
+                hint = typing.get_type_hints(holder, namespace, include_extras=True)["it"]
+            except NameError:  # a name imported only for type checkers
+                hint = EMPTY
+            found[parameter.name] = (Any if hint is EMPTY else hint, parameter.default)
+    return found, any(parameter.kind is parameter.VAR_KEYWORD for parameter in given)
+
+
+def _reword(problem: str, value: Any, hint: Any) -> str:
+    if problem.startswith("Invalid enum value"):
+        options = [hint] if typing.get_origin(hint) is typing.Literal else typing.get_args(hint)
+        choices = [choice for option in options for choice in typing.get_args(option)]
+        return f"{value!r} is not allowed; {suggest(value, choices)}"
+    problem = re.sub(r"`[^`]*\|[^`]*`", lambda found: found[0].replace(" | null", "").replace(" | ", "` or `"), problem)
+    for name, words in TYPE_WORDS.items():
+        problem = problem.replace(name, words)
+    problem = problem[0].lower() + problem[1:]
+    if isinstance(value, list | dict):
+        return problem
+    return f"{problem.partition(', got')[0]}, got {str(value).lower() if isinstance(value, bool) else repr(value)}"

@@ -1,0 +1,31 @@
+"""What `exchange list` prints."""
+
+import inspect
+
+from . import plugins, sources
+from .builder import EMPTY, signature
+
+
+def catalogue() -> str:
+    scenarios = {name: [sources.read(path)[0]["description"]] for name, path in sources.shipped().items()}
+    sections = {"Scenarios": scenarios, "Agents": _kinds(plugins.AGENTS), "Models": _kinds(plugins.MODELS)}
+    width = max(len(name) for entries in sections.values() for name in entries)
+    lines = []
+    for title, entries in sections.items():
+        lines += ["", title]
+        for name, texts in entries.items():
+            lines += [f"  {'' if index else name:{width}}  {text}" for index, text in enumerate(texts)]
+    return "\n".join(lines[1:])
+
+
+def _kinds(group: str) -> dict[str, list[str]]:
+    kinds = {}
+    for name, point in sorted(plugins.registered(group).items()):
+        factory = point.load()
+        keys = [
+            key if default is EMPTY else f"[{key}]" if default is None else f"[{key}={default}]"
+            for key, (_, default) in signature(factory)[0].items()
+            if key != "outcomes"
+        ]
+        kinds[name] = [(inspect.getdoc(factory) or "").partition("\n")[0], f"keys: {' '.join(keys) or 'none'}"]
+    return kinds

@@ -1,0 +1,63 @@
+"""Finds the class that a scenario's `kind` names."""
+
+import hashlib
+import importlib
+import sys
+from functools import cache
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from types import ModuleType
+
+from ..errors import suggest
+from ..sim.simulation import own_traceback
+
+AGENTS = "exchange.agents"
+MODELS = "exchange.models"
+
+
+@cache
+def registered(group: str) -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group=group)}
+
+
+def split_kind(kind: str) -> tuple[str, str]:
+    """(file or module, class). The first is empty for a registered name."""
+    home, _, name = kind.rpartition(":")
+    return home, name
+
+
+def find(kind: str, group: str, folder: Path) -> type:
+    """`kind` is a registered name, "file.py:Class" (relative to `folder`) or "module:Class"."""
+    home, name = split_kind(kind)
+    if not home:
+        if kind.endswith(".py"):
+            raise ValueError(f'name the class too, as in "{kind}:MyClass"')
+        if kind not in registered(group):
+            raise ValueError(f"unknown kind {kind!r}; {suggest(kind, sorted(registered(group)))}")
+        found: type = registered(group)[kind].load()
+        return found
+    if home.endswith(".py") and not (folder / home).is_file():
+        raise ValueError(f"there is no file {folder / home}")
+    try:
+        module = _load_file(folder / home) if home.endswith(".py") else importlib.import_module(home)
+    except Exception as error:
+        raise ValueError(f"{home} could not be imported:\n{own_traceback(error)}") from error
+    classes = {key: value for key, value in vars(module).items() if isinstance(value, type)}
+    if name not in classes:
+        own = [key for key, value in classes.items() if value.__module__ == module.__name__]
+        raise ValueError(f"{home} has no class {name!r}; {suggest(name, own)}")
+    return classes[name]
+
+
+def _load_file(path: Path) -> ModuleType:
+    """Runs the file afresh, so that edits take effect and no state passes from one run to the next."""
+    path = path.resolve()
+    name = "_exchange_user_" + hashlib.sha256(bytes(path)).hexdigest()[:12]
+    module = sys.modules[name] = ModuleType(name)
+    module.__file__ = str(path)
+    sys.path.insert(0, str(path.parent))  # for the file's own imports of its neighbours
+    try:
+        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
+    finally:
+        sys.path.remove(str(path.parent))
+    return module

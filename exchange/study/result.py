@@ -1,0 +1,194 @@
+"""The outcome of a run, as tables in probabilities, contracts and currency."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..core.frames import frame, labelled, prefixes
+from ..sim import sponsor
+from ..sim.simulation import Simulation
+from ..theory.evidence import first_rejection, log_average
+from ..theory.layout import Floats
+from .scenario import Scenario
+from .summary import Finding, summarise
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+TABLES = ("orders", "trades", "quotes", "accounts", "evidence", "outcomes", "forecasts", "events")
+
+
+class Result:
+    """Each name in TABLES, and `sceptics`, is a DataFrame made on first use. Printing gives the summary."""
+
+    def __init__(self, scenario: Scenario, simulation: Simulation) -> None:
+        self.scenario = scenario
+        self._simulation = simulation
+        self._exchange = simulation.world.exchange
+        self.steps = len(simulation.world.history)
+        self._rows = {name: np.array(test.rows).reshape(-1, 3).T for name, test in simulation.tests.items()}
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    @cached_property
+    def digest(self) -> str:
+        """SHA-256 of the event log."""
+        return self._exchange.digest()
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """One for each sceptic."""
+        return [
+            self._finding(name, test.traded.against, self._rows[name], test.traded.lapsed)
+            for name, test in self._simulation.tests.items()
+        ]
+
+    @cached_property
+    def verdicts(self) -> list[Finding]:
+        """One for each forecaster that was tested: the average of the e-values against it."""
+        verdicts = []
+        for forecaster in self._simulation.forecasters:
+            rivals = [each for each in self.findings if each.against == forecaster]
+            if rivals:
+                traded, ideal, profit = np.stack([self._rows[each.sceptic] for each in rivals], axis=1)
+                lapsed = rivals[0].lapsed if all(each.lapsed for each in rivals) else None
+                ideal = log_average(ideal) if not np.isnan(ideal[:, -1]).any() else np.full(self.steps, np.nan)
+                rows = np.stack([log_average(traded), ideal, profit.sum(axis=0)])
+                verdicts.append(self._finding("average", forecaster, rows, lapsed))
+        return verdicts
+
+    def _finding(self, sceptic: str, against: str, rows: Floats, lapsed: str | None) -> Finding:
+        traded, ideal, profit = rows
+        alpha = self.scenario.top.alpha
+        return Finding(
+            sceptic=sceptic,
+            against=against,
+            log_evidence=math.nan if lapsed else float(traded[-1]),
+            ideal_log_evidence=float(ideal[-1]),
+            rejected_at=first_rejection(traded, alpha),
+            ideal_rejected_at=first_rejection(ideal, alpha),
+            profit=float(profit[-1]),
+            lapsed=lapsed,
+        )
+
+    def summary(self) -> str:
+        """The verdict in plain words."""
+        return summarise(self.scenario, self._simulation, self.findings, self.verdicts)
+
+    def to_json(self) -> dict[str, Any]:
+        """What `exchange run --json` prints. JSON has no infinity, so no evidence left is "-inf"."""
+        keys = ("log_evidence", "ideal_log_evidence", "rejected_at", "profit")
+        sceptics = {each.sceptic: {key: _json(getattr(each, key)) for key in keys} for each in self.findings}
+        return {"steps": self.steps, "digest": self.digest, "sceptics": sceptics}
+
+    @cached_property
+    def sceptics(self) -> pd.DataFrame:
+        table = frame({key: [getattr(each, key) for each in self.findings] for key in Finding._fields})
+        return table.astype({"rejected_at": "Int64", "ideal_rejected_at": "Int64"}).set_index("sceptic")
+
+    @cached_property
+    def evidence(self) -> pd.DataFrame:
+        names = list(self._rows)
+        traded, ideal, profit = np.concatenate([np.empty((3, 0)), *self._rows.values()], axis=1)
+        return frame(
+            {
+                "step": np.tile(np.arange(1, self.steps + 1), len(names)),
+                "sceptic": labelled(np.arange(len(names)).repeat(self.steps), names),
+                "log_evidence": traded,
+                "ideal_log_evidence": ideal,
+                "profit": profit,
+            }
+        )
+
+    @cached_property
+    def outcomes(self) -> pd.DataFrame:
+        outcomes = labelled(self._simulation.world.history, self._exchange.tree.outcomes)
+        return frame({"step": np.arange(1, self.steps + 1), "outcome": outcomes})
+
+    @cached_property
+    def orders(self) -> pd.DataFrame:
+        return self._in_user_units(self._exchange.orders(), ["price"], ["quantity", "filled"])
+
+    @cached_property
+    def trades(self) -> pd.DataFrame:
+        return self._in_user_units(self._exchange.trades(), ["price"], ["quantity"])
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        return self._exchange.events()
+
+    @cached_property
+    def quotes(self) -> pd.DataFrame:
+        closes = self._simulation.quotes
+        contract, bid, bid_size, ask, ask_size = np.concatenate(closes).T
+        step = np.arange(1, len(closes) + 1).repeat([len(rows) for rows in closes])
+        table = frame(
+            {
+                "step": step,
+                "contract": contract,
+                "prefix": prefixes(contract, step, self._exchange.tree),
+                "bid": np.where(bid > 0, bid, np.nan),
+                "ask": np.where(ask > 0, ask, np.nan),
+                "bid_quantity": bid_size,
+                "ask_quantity": ask_size,
+            }
+        )
+        return self._in_user_units(table, ["bid", "ask"], ["bid_quantity", "ask_quantity"])
+
+    @cached_property
+    def forecasts(self) -> pd.DataFrame:
+        names = list(self._simulation.prices)
+        world = self._simulation.world
+        contracts = np.array(world.contracts if names else [], np.int64)
+        labels = prefixes(contracts, np.full_like(contracts, self._exchange.step), self._exchange.tree)
+        return frame(
+            {
+                "step": np.tile(np.arange(1, self.steps + 1).repeat(len(contracts)), len(names)),
+                "forecaster": labelled(np.arange(len(names)).repeat(self.steps * len(contracts)), names),
+                "prefix": labels[np.tile(np.arange(len(contracts)), self.steps * len(names))],
+                "probability": np.ravel([prices[: self.steps] for prices in self._simulation.prices.values()]),
+            }
+        )
+
+    @cached_property
+    def accounts(self) -> pd.DataFrame:
+        simulation, exchange = self._simulation, self._exchange
+        seats = list(simulation.seats.values())
+        rows = [
+            (each.name, each.kind, seat.margin, seat.account, seat.transferred, seat.value(), seat.refusals.total())
+            for each, seat in zip(simulation.participants, seats, strict=True)
+        ]
+        account = simulation.sponsor.account
+        value = simulation.world.value(account, next(iter(simulation.forecasters), None))
+        rows.append((sponsor.NAME, "sponsor", "full", account, -sum(seat.transferred for seat in seats), value, 0))
+        names, kinds, margins, accounts, transferred, values, refused = zip(*rows, strict=True)
+        paid_in = np.add([exchange.deposited(account) for account in accounts], transferred)
+        return frame(
+            {
+                "account": names,
+                "kind": kinds,
+                "margin": margins,
+                "paid_in": paid_in,
+                "cash": [exchange.cash(account) for account in accounts],
+                "value": values,
+                "profit": values - paid_in,
+                "refused": refused,
+            }
+        )
+
+    def _in_user_units(self, table: pd.DataFrame, prices: list[str], quantities: list[str]) -> pd.DataFrame:
+        grid = self._exchange.grid
+        table[prices] = table[prices].astype(float) / int(grid.ticks)
+        table[quantities] = table[quantities] * grid.lot
+        return table
+
+
+def _json(value: float | None) -> float | str | None:
+    if value is None or math.isnan(value):
+        return None
+    return str(value) if math.isinf(value) else value

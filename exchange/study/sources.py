@@ -1,0 +1,82 @@
+"""Reads a scenario's text into tables, and applies overrides to them."""
+
+import copy
+import os
+import tomllib
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, suggest
+from .builder import Table
+
+Source = str | os.PathLike[str] | Mapping[str, Any]
+
+
+def shipped() -> dict[str, Path]:
+    """The scenarios that come with the package, by name."""
+    return {path.stem: path for path in sorted(Path(str(files("exchange_scenarios"))).glob("*.toml"))}
+
+
+def read(source: Source) -> tuple[Table, str, Path]:
+    """The tables, the name to give in messages, and the folder that relative paths start from."""
+    if isinstance(source, Mapping):
+        return _plain(source), "scenario", Path()
+    path = Path(source)
+    if (path / "scenario.toml").is_file() and str(source) not in shipped():
+        path = path / "scenario.toml"
+    name = str(path)
+    if not path.is_file():
+        if name not in shipped():
+            raise InputError(f"{name}: no such file or shipped scenario; {suggest(name, shipped())}")
+        path = shipped()[name]
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig")), name, path.parent
+    except UnicodeDecodeError:
+        raise InputError(f"{name}: not UTF-8 text; save it as UTF-8") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{name}: not valid TOML: {error}") from None
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror}") from None
+
+
+def override(tables: Table, key: str, value: Any) -> None:
+    """Set a dotted key, in which an agent goes by its name. None removes the key."""
+    table, rest = tables, key
+    if key.startswith("agents.") and isinstance(tables.get("agents"), list):
+        agents = {str(each.get("name", each.get("kind"))): each for each in tables["agents"] if isinstance(each, dict)}
+        name = max((name for name in agents if key.startswith(f"agents.{name}.")), key=len, default=None)
+        if name is None:
+            raise InputError(f"cannot set {key}: write agents.NAME.KEY; {suggest(key.split('.')[1], agents)}")
+        table, rest = agents[name], key.removeprefix(f"agents.{name}.")
+    *parents, last = rest.split(".")
+    for parent in parents:
+        table = table.setdefault(parent, {})
+        if not isinstance(table, dict):
+            raise InputError(f"cannot set {key}: {parent} is not a table")
+    if value is None:
+        table.pop(last, None)
+    else:
+        table[last] = _plain(value)
+
+
+def parse_value(text: str) -> Any:
+    """A value from the command line: TOML if it is valid TOML, and otherwise text."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text
+
+
+def _plain(value: Any) -> Any:
+    """A copy made of the types that TOML has."""
+    if isinstance(value, Mapping):
+        return {key: _plain(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return os.fspath(value) if isinstance(value, os.PathLike) else copy.copy(value)

@@ -1,0 +1,92 @@
+"""A run's result in plain words."""
+
+import math
+from collections import Counter
+from typing import NamedTuple
+
+from ..sim.simulation import Simulation
+from .scenario import Scenario
+
+
+class Finding(NamedTuple):
+    sceptic: str
+    against: str
+    log_evidence: float  # NaN if there is no e-value
+    ideal_log_evidence: float
+    rejected_at: int | None
+    ideal_rejected_at: int | None
+    profit: float
+    lapsed: str | None  # why there is no e-value
+
+
+def summarise(scenario: Scenario, simulation: Simulation, findings: list[Finding], verdicts: list[Finding]) -> str:
+    steps = len(simulation.world.history)
+    lines = [f"{scenario.name}: {steps:,} step{'s' * (steps != 1)}, seed {scenario.top.seed}"]
+    for verdict in verdicts:
+        rivals = [each for each in findings if each.against == verdict.against]
+        lines += ["", *_verdict(verdict, len(rivals), scenario.top.alpha), "", *_table(rivals)]
+        lines += [
+            f"{each.sceptic} has no e-value: {each.lapsed}." for each in rivals if each.lapsed and not verdict.lapsed
+        ]
+    if not verdicts:
+        lines += ["", "There is no sceptic, so no forecaster was tested."]
+    notes = [*_impossible_outcomes(simulation), *_refusals(simulation)]
+    return "\n".join(lines + [""] * bool(notes) + notes)
+
+
+def e_value(log_evidence: float) -> str:
+    """exp(log_evidence) as text, at any size."""
+    if abs(log_evidence) < 9 or log_evidence == -math.inf:
+        value = math.exp(log_evidence)
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    exponent, fraction = divmod(log_evidence / math.log(10), 1)
+    mantissa, carry = f"{10**fraction:.1e}".split("e")
+    return f"{mantissa}e{int(exponent) + int(carry)}"
+
+
+def _verdict(verdict: Finding, sceptics: int, alpha: float) -> list[str]:
+    name, bar = verdict.against, f"{1 / alpha:.4g}"
+    if verdict.rejected_at is not None:
+        lines = [f"{name} is rejected at level {alpha:g}: the evidence reached {bar} at step {verdict.rejected_at:,}."]
+    else:
+        lines = [f"{name} is not rejected at level {alpha:g}: the evidence never reached {bar}."]
+        lines += [] if verdict.lapsed else ["That does not show that its forecasts are right."]
+    if verdict.lapsed:
+        return [*lines, f"There is no final e-value: {verdict.lapsed}."]
+    whose = f", averaged over {sceptics} sceptics," * (sceptics > 1)
+    final = f"The final e-value{whose} is {e_value(verdict.log_evidence)} on the exchange"
+    if not math.isnan(verdict.ideal_log_evidence):
+        final += f" and {e_value(verdict.ideal_log_evidence)} in the ideal market"
+    return [*lines, final + "."]
+
+
+def _table(findings: list[Finding]) -> list[str]:
+    rows = [("sceptic", "log evidence", "ideal", "rejects at step", "ideal", "profit")]
+    for each in findings:
+        logs = ["-" if math.isnan(log) else f"{log:.3f}" for log in (each.log_evidence, each.ideal_log_evidence)]
+        steps = ["-" if step is None else f"{step:,}" for step in (each.rejected_at, each.ideal_rejected_at)]
+        rows.append((each.sceptic, logs[0], logs[1], steps[0], steps[1], f"{each.profit:,.2f}"))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  " + "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+
+
+def _impossible_outcomes(simulation: Simulation) -> list[str]:
+    notes = []
+    history = simulation.world.history.tolist()
+    for name, forecasts in simulation.prices.items():
+        pairs = enumerate(zip(forecasts, history, strict=False), 1)
+        step = next((step for step, (prices, outcome) in pairs if prices[outcome] == 0), None)
+        if step is not None:
+            notes.append(f"{name} gave probability 0 to what happened at step {step:,}, which refutes it outright.")
+    return notes
+
+
+def _refusals(simulation: Simulation) -> list[str]:
+    """So that an agent whose orders all fail does not pass unnoticed."""
+    seats = [seat for seat in simulation.seats.values() if seat.refusals]
+    if not seats:
+        return []
+    reasons: Counter[str] = sum((seat.refusals for seat in seats), Counter())
+    most = max(seats, key=lambda seat: seat.refusals.total())
+    counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+    return [f"Refused orders: {counts}. {most.name} had the most; its last: {most.last_refusal}."]

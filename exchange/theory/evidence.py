@@ -1,0 +1,33 @@
+"""The rule that turns a sceptic's trading into an e-value. docs/evidence.md says why it is valid."""
+
+import math
+
+import numpy as np
+
+from .layout import Floats
+
+
+def log_factor(start: float, end: float, revalued: float) -> float:
+    """The log of min(1, V1 / V0) * V2 / V1, for one period.
+
+    The portfolio is worth `start` (V0) and `end` (V1) at the period's own forecast, and `revalued` (V2) at the
+    next one. Costs count against the sceptic, and windfalls do not count for it.
+    """
+    if min(start, end, revalued) <= 0:
+        return -math.inf
+    return math.log(revalued / max(start, end))
+
+
+def log_average(log_evidence: Floats) -> Floats:
+    """The equally weighted average of e-values, a row each. One that has lapsed (NaN) keeps its last value."""
+    padded = np.pad(log_evidence, ((0, 0), (1, 0)))
+    last_valid = np.maximum.accumulate(np.where(np.isnan(padded), 0, np.arange(padded.shape[1])), axis=1)
+    kept = np.take_along_axis(padded, last_valid, axis=1)[:, 1:]
+    average: Floats = np.logaddexp.reduce(kept, axis=0) - math.log(len(kept))
+    return average
+
+
+def first_rejection(log_evidence: Floats, alpha: float) -> int | None:
+    """The first step, from 1, with evidence of 1 / alpha."""
+    steps = np.flatnonzero(log_evidence >= -math.log(alpha))
+    return int(steps[0]) + 1 if len(steps) else None

@@ -1,0 +1,15 @@
+import os
+
+from hypothesis import HealthCheck, settings
+
+# Seeded and quick by default. EXAMPLES=2000 searches harder, from fresh seeds.
+examples = os.environ.get("EXAMPLES")
+settings.register_profile(
+    "project",
+    derandomize=examples is None,
+    max_examples=int(examples or 60),
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("project")

@@ -1,0 +1,81 @@
+"""What agents see, and how their words become orders."""
+
+import pytest
+from scenes import iid, kelly, office, scene, script
+
+import exchange
+from exchange import BUY, SELL, Agent
+
+CROWD = {"name": "crowd", "kind": "noise", "count": 3}
+
+
+@pytest.mark.parametrize(
+    ("forecast", "spread", "tick", "bid", "ask"),
+    [
+        (0.43, 0.04, 0.001, 0.41, 0.45),
+        (0.435, 0, 0.01, 0.43, 0.44),
+        (0.43, 0, 0.01, 0.42, 0.43),
+        (0.004, 0, 0.01, None, 0.01),
+        (0.996, 0, 0.01, 0.99, None),
+        (0.5, 1, 0.01, None, None),
+    ],
+)
+def test_quotes_round_away_from_the_forecast(forecast, spread, tick, bid, ask):
+    orders = exchange.run(scene(script(0), office(iid(1 - forecast, forecast), spread=spread), tick=tick)).orders
+    posted = dict(orders.loc[orders["prefix"] == "rain", ["side", "price"]].to_numpy())
+    assert (posted.get(BUY), posted.get(SELL)) == (bid, ask)
+
+
+class Tourist(Agent):
+    def act(self, view):
+        rain, both = view.contract("rain"), view.contract("rain", "rain")
+        if view.step == 2:
+            assert (view.last_outcome, view.history.tolist(), view.positions()) == ("rain", [1], {rain: 1.5})
+            assert [order.contract for order in view.orders()] == [rain]
+            with pytest.raises(ValueError, match="read-only"):
+                view.history[0] = 0
+            return
+        assert (view.bid(rain), view.ask(rain), view.forecast(both), view.last_outcome) == (0.45, 0.55, 0.25, None)
+        order = view.buy(rain, quantity=2.7, price=0.509)
+        assert view.orders() == [(order, rain, BUY, 0.5, 2.5)]
+        assert view.book(rain, BUY) == [(0.5, 2.5), (0.45, 10)]
+        assert (view.cancel(1), view.cancel(order), view.cancel(order)) == (False, True, False)
+        assert view.buy(both, 1.5) and (view.position(both), view.cash) == (1.5, 9.55)
+        assert view.buy(rain, 1000, 0.5) is None and view.last_refusal.reason == "insufficient_collateral"
+        assert view.sell(rain, 1, 55) is None and view.last_refusal.reason == "bad_price"
+        assert view.buy_bundle(2) and view.split(rain, 1) and view.merge(rain, 1) and view.sell_bundle(2)
+        view.buy(both, 1, 0.01, persist=True)
+
+
+def test_the_view_speaks_in_probabilities_and_contracts():
+    tourist = {"name": "tourist", "kind": "test_agents:Tourist", "cash": 10}
+    run = exchange.run(scene(script(1, 1), office(spread=0.1, size=10), tourist, horizon=2, tick=0.01, lot=0.5))
+    assert run.accounts.set_index("account").loc["tourist", ["profit", "refused"]].tolist() == pytest.approx([1.05, 2])
+    assert "1 insufficient_collateral, 1 bad_price" in run.summary()
+
+
+def test_adding_an_agent_changes_neither_the_outcomes_nor_the_others_draws():
+    def play(*extra):
+        run = exchange.run(scene(iid(0.5, 0.5), office(spread=0.2), *extra, CROWD, steps=50, horizon=2))
+        own = run.orders[run.orders["account"] == "crowd-2"]
+        return run.outcomes["outcome"].tolist(), own[["prefix", "side", "quantity"]].to_numpy().tolist()
+
+    assert play() == play({"name": "more", "kind": "noise"}, kelly(iid(0.3, 0.7)))
+    assert len(play()[1]) == 50
+
+
+def test_profits_add_up_to_zero_however_the_sceptic_is_rescaled():
+    run = exchange.run("seattle", set={"steps": 200})
+    profits = run.accounts["profit"]
+    assert profits.sum() == pytest.approx(0, abs=1e-7 * profits.abs().sum())
+    assert (run.events["kind"] == "transfer").any()
+
+
+def test_each_sceptic_is_tested_against_its_own_forecaster():
+    forecasters = office(spread=0.9), office(iid(0.45, 0.55), name="rival")
+    sceptics = kelly(iid(0.2, 0.8), name="a", against="office"), kelly(iid(0.2, 0.8), name="b", against="rival")
+    run = exchange.run(scene(script(1), *forecasters, *sceptics))
+    assert [(each.against, each.ideal_log_evidence) for each in run.verdicts] == [
+        ("office", pytest.approx(0.470004, abs=1e-6)),
+        ("rival", pytest.approx(0.374693, abs=1e-6)),
+    ]

@@ -1,0 +1,38 @@
+"""Runs the examples of each page in order, in an empty folder.
+
+A block that starts with a comment naming a file is saved as that file. Other Python blocks are executed, `exchange`
+commands are run, and a text block must be what the block before it printed.
+"""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    text, names, printed = page.read_text(encoding="utf-8"), {"__name__": "__main__"}, ""
+    for language, code in re.findall(r"^```(\w*)\n(.*?)^```", text, re.MULTILINE | re.DOTALL):
+        if saved := re.match(r"# (\S+\.(py|toml))\n", code):
+            Path(saved[1]).write_text(code, encoding="utf-8")
+        elif language == "python":
+            exec(code, names)
+            printed = capsys.readouterr().out
+        elif language == "sh":
+            for line in re.findall(r"^exchange .*", code, re.MULTILINE):
+                words = [sys.executable, "-m", *shlex.split(line, comments=True)]
+                printed = subprocess.run(words, stdout=subprocess.PIPE, text=True, check=True).stdout
+        elif language == "text":
+            assert code.split() == printed.split()
+        else:
+            assert not language, f"a {language} block must name its file, so that it can be run"
+    for link in re.findall(r"\]\((?!http)([^)#]+)", text):
+        assert (page.parent / link).exists(), link
