@@ -13,4 +13,4 @@ class ModelForecaster(Forecaster):
     model: Model
 
     def forecast(self, view: Outlook) -> Floats:
-        return self.model.forecast(view.history, view.horizon)
+        return self.model.probabilities(view.history, len(view.outcomes), view.horizon)

@@ -24,9 +24,10 @@ class Kelly(Sceptic):
         if not self.belief.ready(situation.history):
             return situation.holdings
         return situation.holdings + log_optimal(
-            self.belief.forecast(situation.history, self.lookahead),
+            self.belief.probabilities(situation.history, len(situation.outcomes), self.lookahead),
             situation.wealth - (1 - self.fraction),
             situation.bid_levels,
             situation.ask_levels,
             len(situation.outcomes),
+            max(0.0, situation.floor - (1 - self.fraction)),
         )

@@ -1,8 +1,10 @@
 """Traders that test nobody."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from exchange import Agent, View
+from exchange.errors import SettingError, suggest
 from exchange.sim.agent import Positive, Probability
 
 
@@ -33,3 +35,24 @@ class Noise(Agent):
         quotes = [price for price in (view.bid(contract), view.ask(contract)) if price is not None]
         middle = sum(quotes) / len(quotes) if quotes else 1 / len(contracts)
         order(contract, quantity, min(max(middle + shift, view.tick), 1 - view.tick))
+
+
+@dataclass(kw_only=True, eq=False)
+class Punter(Agent):
+    """Whenever it holds nothing, stakes `leverage` times its cash on `outcome` at the far end of the horizon."""
+
+    outcomes: Sequence[str]
+    outcome: str
+    leverage: Positive = 1.0
+
+    def __post_init__(self) -> None:
+        if self.outcome not in self.outcomes:
+            raise SettingError("outcome", f"unknown outcome; {suggest(self.outcome, self.outcomes)}")
+
+    def act(self, view: View) -> None:
+        backed = [contract for contract in view.contracts(view.horizon) if view.prefix(contract)[-1] == self.outcome]
+        asks = [view.ask(contract) or 1.0 for contract in backed]
+        quantity = self.leverage * view.cash / sum(asks)
+        if quantity >= view.lot and not view.positions():
+            for contract, ask in zip(backed, asks, strict=True):
+                view.buy(contract, quantity, ask, kind="ioc")

@@ -12,6 +12,7 @@ _HOMES = {
     "core.codes": ["BUY", "CANCEL", "LIMIT", "MARKET", "SELL"],
     "core.exchange": ["Exchange"],
     "core.refusals": ["Rejected"],
+    "core.rules": ["Fees"],
     "errors": ["AgentError", "InputError"],
     "sim.agent": ["Agent", "Forecaster", "Model", "Sceptic"],
     "sim.outlook": ["Outlook"],
@@ -30,6 +31,7 @@ if TYPE_CHECKING:
     from .core.codes import SELL as SELL
     from .core.exchange import Exchange as Exchange
     from .core.refusals import Rejected as Rejected
+    from .core.rules import Fees as Fees
     from .errors import AgentError as AgentError
     from .errors import InputError as InputError
     from .sim.agent import Agent as Agent

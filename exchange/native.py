@@ -13,7 +13,7 @@ from pathlib import Path
 
 PACKAGE = Path(__file__).parent
 COMPILED = ("core/*.py", "theory/kelly.py")
-INTERPRETED = ("__init__.py", "frames.py", "refusals.py")
+INTERPRETED = ("__init__.py", "frames.py", "refusals.py", "rules.py")
 
 
 def compiled_sources() -> list[str]:

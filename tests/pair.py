@@ -19,24 +19,62 @@ WEIGHTS = {
     "replace": 4,
     "transfer": 2,
     "deposit": 3,
+    "amend": 6,
+    "spend": 2,
+    "mark": 6,
+    "assess": 1,
+    "liquidate": 3,
+    "switch": 3,
     "advance": 3,
     "reveal": 2,
 }
 
 
+FEES = {
+    "taker_per_contract": [0.01, 0.12],
+    "taker_notional": [0.02],
+    "taker_rate": [0.07, 0.25],
+    "maker_per_contract": [-0.002, 0.005],
+    "maker_notional": [-0.01, 0.01],
+    "maker_rate": [-0.02, 0.0175],
+    "round_to": [0.0001, 0.01, 0.25],
+    "profit": [0.1, 0.25],
+    "commission": [0.05, 0.25],
+    "withdrawal": [0.05],
+    "interest": [0.01],
+}
+RULES = {
+    "implied": [True],
+    "self_trade": ["cancel_incoming"],
+    "netting": [False],
+    "stake_limit": [0.3, 0.9],
+    "initial_margin": [0.1, 0.5],
+    "position_limit": [15],
+    "cost_limit": [8],
+}
+
+
+def some(rng, options, chance):
+    return {key: rng.choice(values) for key, values in options.items() if rng.random() < chance}
+
+
+def random_rules(rng):
+    return {**some(rng, RULES, 0.25), "implied": rng.random() < 0.5, "fees": some(rng, FEES, rng.choice([0, 0.4, 0.4]))}
+
+
 class Pair:
-    def __init__(self, rng):
+    def __init__(self, rng, rules, margins=("full", "full", "cash", "leveraged")):
         arity, horizon = rng.choice([(2, 1), (2, 2), (2, 3), (3, 1), (3, 2)])
         ticks, lot = rng.choice([(10, 1), (100, 1), (100, 0.5), (2000, 10), (10**6, 1)])
-        self.ex = Exchange(range(arity), horizon, 1 / ticks, lot)
+        self.ex = Exchange(range(arity), horizon, 1 / ticks, lot, **rules)
         self.scale = self.ex.grid.scale
-        self.model = Naive(arity, horizon, ticks, int(Fraction(lot) / ticks * self.scale))
+        self.model = Naive(arity, horizon, ticks, int(Fraction(lot) / ticks * self.scale), self.scale, rules)
         self.ids = {None: 0}
         self.seen = 0
         self.tally = Counter()
         self.list_contracts()
         for number in range(4):
-            margin, cash = rng.choice(["full", "full", "cash"]), rng.choice([3, 10, 40, 1000]) * lot
+            margin, cash = rng.choice(margins), rng.choice([3, 10, 40, 1000]) * lot
             self.ex.open_account(str(number), cash, margin)
             self.model.open_account(margin, int(cash * self.scale))
 
@@ -50,7 +88,7 @@ class Pair:
     def play(self, rng, command=None):
         command = command or rng.choices(list(WEIGHTS), list(WEIGHTS.values()))[0]
         on_engine, on_model = getattr(self, command)(rng)
-        draft = self.model.copy()
+        draft = self.model.draft()
         try:
             expected = on_model(draft)
             self.model = draft
@@ -82,18 +120,28 @@ class Pair:
         for number, account in enumerate(model.accounts):
             assert ex.cash_units(number) == account.cash
             assert ex.positions(number) == {self.ids[each]: lots for each, lots in account.positions.items() if lots}
+            account.exposed = account.exposed or (account.margin == "leveraged" and model.worst(number) < 0)
+            assert ex.exposed(number) == account.exposed
             assert [tuple(order) for order in ex.open_orders(number)] == [
                 (o.id, number, self.ids[o.contract], o.side, o.price, o.quantity) for o in model.own(number)
             ]
         number = self.seen % len(model.accounts)  # one at a time, so that the engine's caches are often stale
-        assert ex.worst_case(number) == model.worst(number) / self.scale >= 0
-        assert ex.free_collateral(number) == model.free(number) / self.scale >= 0
+        assert ex.worst_case(number) == model.worst(number) / self.scale
+        assert ex.free_collateral(number) == model.free(number) / self.scale
+        if model.accounts[number].margin != "leveraged":
+            assert model.secured(number) >= 0 and ex.worst_case(number) >= 0
+        if model.accounts[number].margin == "cash":
+            assert ex.cash(number) >= 0
         for contract in self.listed:
             for side in BUY, SELL:
                 levels = Counter()
                 for order in model.queue(contract, side):
                     levels[order.price] += order.quantity
-                assert ex.depth(self.ids[contract], side) == list(levels.items())
+                assert ex.depth(self.ids[contract], side, direct=True) == list(levels.items())
+        contract = self.listed[self.seen % len(self.listed)]
+        for side in BUY, SELL:
+            best = model.route(contract, side)[0]
+            assert ex.best(self.ids[contract], side) == (best if 0 < best < model.ticks else None)
 
     def check_conservation(self):
         """Money adds up, and the escrow is exactly what the positions will be paid on every path."""
@@ -139,7 +187,8 @@ class Pair:
 
     def limit(self, rng):
         number, (contract, *rest) = self.account(rng), self.leg(rng)
-        terms = {"persist": rng.random() < 0.4}
+        terms = {"persist": rng.choice([False, False, True, len(self.model.path) + rng.randint(0, 3)])}
+        terms["kind"] = rng.choice([None] * 12 + ["ioc", "fok", "post_only", "post_only", "reduce_only"])
         if rng.random() < 0.3:
             terms["expires"] = self.model.time + rng.randint(0, 6)
         return (
@@ -148,10 +197,38 @@ class Pair:
         )
 
     def market(self, rng):
-        number, (contract, side, _, _), lots = self.account(rng), self.hit(rng), rng.randint(0, 25)
-        return lambda ex: ex.market(number, self.ids[contract], side, lots), lambda m: m.market(
-            number, contract, side, lots
+        number, (contract, side, _, _) = self.account(rng), self.hit(rng)
+        rest = side, rng.randint(0, 25), rng.choice([None] * 6 + ["fok", "reduce_only"])
+        return lambda ex: ex.market(number, self.ids[contract], *rest), lambda m: m.market(number, contract, *rest)
+
+    def spend(self, rng):
+        number, contract, units = self.account(rng), self.hit(rng)[0], rng.randint(0, 3 * self.model.payout)
+        return (
+            lambda ex: ex.spend(number, self.ids[contract], Fraction(units, self.scale)),
+            lambda m: m.spend(number, contract, units),
         )
+
+    def liquidate(self, rng):
+        number = self.account(rng)
+        contract = rng.choice([*self.model.accounts[number].positions, self.listed[0]])
+        return lambda ex: ex.liquidate(number, self.ids[contract]), lambda m: m.liquidate(number, contract)
+
+    def amend(self, rng):
+        order = rng.choice([0, *(each.id for each in self.model.orders)])
+        rest = rng.choice([None, self.leg(rng)[2]]), rng.randint(0, 8)
+        return lambda ex: ex.amend(order, *rest), lambda m: m.amend(order, *rest)
+
+    def mark(self, rng):
+        contract, _, price, _ = self.leg(rng)
+        return lambda ex: ex.set_mark(self.ids[contract], price), lambda m: m.set_mark(contract, price)
+
+    def assess(self, rng):
+        number, units = self.account(rng), rng.randint(0, 30) * self.model.payout
+        return lambda ex: ex.assess(number, Fraction(units, self.scale)), lambda m: m.assess(number, units)
+
+    def switch(self, rng):
+        halt = rng.random() < 0.1
+        return lambda ex: ex.halt() if halt else ex.resume(), lambda m: m.switch(halt)
 
     def cancel(self, rng):
         order = self.model.last_id - rng.randint(-1, 12)
@@ -186,10 +263,11 @@ class Pair:
         number = self.account(rng)
         free = max(0, self.model.free(number))
         units = rng.choice([5 * self.model.payout, 20 * self.model.payout, -free, -free - 1])
-        name = "deposit" if units >= 0 else "withdraw"
-        return lambda ex: getattr(ex, name)(number, Fraction(abs(units), self.scale)), lambda m: m.deposit(
-            number, units
-        )
+
+        def on_engine(ex):
+            (ex.deposit if units >= 0 else ex.withdraw)(number, Fraction(abs(units), self.scale))
+
+        return on_engine, lambda m: m.deposit(number, units)
 
     def advance(self, rng):
         time = self.model.time + rng.randint(-1, 3)

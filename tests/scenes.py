@@ -38,7 +38,7 @@ class Script(Reality):
     def __init__(self, series):
         self.series, self.steps = series, len(series)
 
-    def draw(self, history, rng):
+    def draw(self, history, arity, rng):
         return self.series[len(history)]
 
 

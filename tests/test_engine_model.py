@@ -7,14 +7,14 @@ import pytest
 from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule
-from pair import WEIGHTS, Pair
+from pair import WEIGHTS, Pair, random_rules
 
 
 class Machine(RuleBasedStateMachine):
     @initialize(seed=st.integers(0, 2**32))
     def open(self, seed):
         rng = random.Random(seed)
-        self.pair = Pair(rng)
+        self.pair = Pair(rng, random_rules(rng))
         for _ in range(15):
             self.pair.play(rng, "limit")
 
@@ -32,7 +32,7 @@ def test_long_streams_agree_and_reach_every_command(group):
     tally = Counter()
     for seed in range(12):
         rng = random.Random(f"{group}/{seed}")
-        pair = Pair(rng)
+        pair = Pair(rng, random_rules(rng) if group else {})
         for _ in range(400):
             pair.play(rng)
         tally += pair.tally

@@ -37,6 +37,6 @@ def test_a_start_gives_the_first_context():
 
 def test_draws_follow_the_probabilities_and_never_give_an_impossible_outcome():
     model, rng = IID("abcd", [0.2, 0, 0.8, 0]), np.random.default_rng(1)
-    counts = np.bincount([model.draw(np.array([]), rng) for _ in range(10_000)], minlength=4)
+    counts = np.bincount([model.draw(np.array([]), 4, rng) for _ in range(10_000)], minlength=4)
     assert counts[[1, 3]].tolist() == [0, 0]
     assert counts[0] == pytest.approx(2000, abs=4 * 40)

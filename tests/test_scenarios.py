@@ -64,7 +64,7 @@ belief = { kind = "markov" }
             "belief.transitions[1]: the probabilities sum to 2",
         ),
         ('{ kind = "markov" }', '"markov"', "agents.kelly.belief: expected a table, got 'markov'"),
-        ('"markov"', '"csv"', "agents.kelly.belief.kind: 'csv' cannot serve here: it is no Model"),
+        ('"markov"', '"csv"', "agents.kelly.belief.kind: 'csv' cannot serve here: it can only be Reality"),
         ('belief = { kind = "markov" }', "", "agents.kelly.belief: this key is required"),
     ],
 )

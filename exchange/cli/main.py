@@ -14,8 +14,18 @@ from ..errors import AgentError, InputError
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
+def show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"prefix-exchange {version('prefix-exchange')} ({'interpreted' if INTERPRETED_BECAUSE else 'compiled'})")
+        raise typer.Exit
+
+
 @app.callback()
-def commands() -> None:
+def commands(
+    version: Annotated[bool, typer.Option("--version", callback=show_version, help="Show the version.")] = False,
+) -> None:
     """Prefix Exchange: test forecasters by betting against them on a simulated order book."""
 
 

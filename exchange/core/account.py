@@ -22,9 +22,16 @@ class Holding(Entry):
         self.position: i64 = 0
         self.buying: i64 = 0  # lots in open orders
         self.selling: i64 = 0
+        self.buying_cost: i64 = 0  # what those orders would cost; a sale costs 1 less its price
+        self.selling_cost: i64 = 0
+        self.basis: i64 = 0  # what the position cost, in the same sense. Kept only if a fee or limit needs it
+        self.flow: i64 = 0  # money received less money paid for this contract. Likewise
         self.pending: i64 = 0  # what open orders add to the worst case on paths through this contract
-        self.stale = True  # whether `least` is out of date; if so, it is in every ancestor too
+        self.stale = True  # whether the sums below are out of date; if so, they are in every ancestor too
         self.least: i64 = 0  # the least sum of values on a path from here to a leaf
+        self.unnetted: i64 = 0  # the sum of each contract's own worst case, from here down
+        self.short_fees: i64 = 0  # the fees on profit due if every short from here down wins
+        self.flows_below: i64 = 0
         self.parent = parent
         self.children: list[Holding] = []
 
@@ -37,9 +44,16 @@ class Holding(Entry):
 
 @final
 class Account:
-    def __init__(self, number: i64, name: str, margin: i64) -> None:
+    def __init__(self, number: i64, name: str, margin: i64, sponsored: bool) -> None:
         self.number: Final = number
         self.margin: Final = margin
+        self.sponsored: Final = sponsored
+        self.restricted = False  # whether a rule limits its positions, apart from their collateral
+        self.costed = False  # whether its holdings keep `basis` and `flow`
+        self.exposed = False  # whether it has ever been able to end below 0
+        self.capital: i64 = 0  # what a stake limit is a fraction of
+        self.settlement_fees: i64 = 0  # at the latest reveal
+        self.interest: i64 = 0
         self.cash: i64 = 0
         self.reserved: i64 = 0  # what open orders can lose on paths that avoid their contracts
         self.slack: i64 = 0  # at most the free collateral: orders that fit in it skip the exact check

@@ -24,6 +24,9 @@ class BatchResult:
     def __init__(self, codes: NDArray[np.int64]) -> None:
         self.codes: Final = codes
 
+    def __repr__(self) -> str:
+        return f"BatchResult(orders={self.orders}, refused={np.count_nonzero(self.codes < 0)} rows)"
+
     @property
     def orders(self) -> NDArray[np.int64]:
         """The order that each row placed or cancelled, or 0."""

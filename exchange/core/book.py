@@ -28,6 +28,9 @@ class Order(Entry):
         self.price: i64 = 0
         self.quantity: i64 = 0  # lots still open
         self.held: i64 = 0  # lots that the account holds collateral for
+        self.outside: i64 = 0  # what those lots can lose on paths that avoid the contract
+        self.inside: i64 = 0  # and on paths through it
+        self.accrued = 0  # its fees so far, unrounded, in the tariff's fractions of a unit
         self.level: Level | None = None
         self.ahead: Order | None = None
         self.behind: Order | None = None
@@ -144,6 +147,9 @@ class Ladder:
             return
         level.last = ahead
         if ahead is None:
+            if level is self.best:
+                self.best = self.after(level)
+                order.holding.book.touch()
             self._drop(level)
 
     def after(self, level: Level) -> Level | None:
@@ -178,7 +184,7 @@ class Ladder:
             digit = (rank >> shift) & (FANOUT - 1)
             child = node.slots[digit]
             if child is None:
-                child = self.shelf.ranges.take() if shift > 0 else self._new_queue(rank)
+                child = self.shelf.ranges.take() if shift > 0 else self._new_queue(order, rank)
                 child.parent = node
                 child.digit = digit
                 node.slots[digit] = child
@@ -189,17 +195,16 @@ class Ladder:
         order.level = node
         return node
 
-    def _new_queue(self, rank: i64) -> Level:
+    def _new_queue(self, order: Order, rank: i64) -> Level:
         level = self.shelf.queues.take()
         level.rank = rank
         best = self.best
         if best is None or rank < best.rank:
             self.best = level
+            order.holding.book.touch()
         return level
 
     def _drop(self, level: Level) -> None:
-        if level is self.best:
-            self.best = self.after(level)
         node = level
         spares = self.shelf.queues
         while node.occupied == 0:
@@ -220,6 +225,10 @@ class Book:
 
     def __init__(self, contract: i64, parent: Book | None, shelf: Shelf) -> None:
         self.contract: Final = contract
+        self.mark: i64 = 0  # in ticks; 0 until there is one
+        self.stale = True  # whether the two sums below are out of date; if so, they are in every ancestor too
+        self.bids_below: i64 = 0  # what its children fetch together, each by its best route from below
+        self.asks_below: i64 = 0
         self.parent = parent
         self.children: list[Book] = []
         self.bids: Final = Ladder(BUY, shelf)
@@ -227,3 +236,9 @@ class Book:
 
     def ladder(self, side: i64) -> Ladder:
         return self.bids if side == BUY else self.asks
+
+    def touch(self) -> None:
+        node: Book | None = self
+        while node is not None and not node.stale:
+            node.stale = True
+            node = node.parent

@@ -13,12 +13,16 @@ CANCEL: Final = 2
 # Margin modes, in the order of MARGINS.
 CASH: Final = 0
 FULL: Final = 1
-MARGINS: Final = ("cash", "full")
+LEVERAGED: Final = 2
+MARGINS: Final = ("cash", "full", "leveraged")
 
 # Order flags.
 IMMEDIATE: Final = 1  # what does not fill at once is dropped
 WHOLE: Final = 2  # fills in full or is refused
 AT_MARKET: Final = 4
+POST_ONLY: Final = 8
+REDUCE_ONLY: Final = 16
+FORCED: Final = 32  # a liquidation, which no margin rule refuses
 
 # Event kinds, in the order of EVENTS.
 OPENED: Final = 0
@@ -34,6 +38,15 @@ TRANSFERRED: Final = 9
 ADVANCED: Final = 10
 PAID: Final = 11
 REVEALED: Final = 12
+REDUCED: Final = 13
+GIVEN: Final = 14
+CHARGED: Final = 15
+MARKED: Final = 16
+ASSESSED: Final = 17
+HALTED: Final = 18
+RESUMED: Final = 19
+SETTLED: Final = 20
+INSURED: Final = 21
 EVENTS: Final = (
     "open",
     "deposit",
@@ -48,7 +61,26 @@ EVENTS: Final = (
     "advance",
     "payout",
     "reveal",
+    "reduce",
+    "leftover",
+    "charge",
+    "mark",
+    "assess",
+    "halt",
+    "resume",
+    "settle",
+    "insure",
 )
+
+# What a charge is for, in the order of CHARGES. Money paid to the account is a negative charge.
+PROFIT_FEE: Final = 0
+COMMISSION: Final = 1
+WITHDRAWAL_FEE: Final = 2
+INTEREST: Final = 3
+INSURANCE: Final = 4
+SHARED_LOSS: Final = 5
+DEFICIT: Final = 6
+CHARGES: Final = ("profit_fee", "commission", "withdrawal_fee", "interest", "insurance", "shared_loss", "deficit")
 
 # Why an order was removed with lots unfilled, in the order of REMOVALS.
 CANCELLED: Final = 0
@@ -56,7 +88,9 @@ UNFILLED: Final = 1
 EXPIRED: Final = 2
 SELF_TRADE: Final = 3
 AT_REVEAL: Final = 4
-REMOVALS: Final = ("cancelled", "unfilled", "expired", "self_trade", "reveal")
+AMENDED: Final = 5
+WOULD_TRADE: Final = 6
+REMOVALS: Final = ("cancelled", "unfilled", "expired", "self_trade", "reveal", "amended", "would_trade")
 
 # Refusals on the order path are negative return values, so that a batch pays for no exception.
 UNKNOWN_ACCOUNT: Final = -1
@@ -70,6 +104,11 @@ TOO_LARGE: Final = -8
 NO_COLLATERAL: Final = -9
 NO_STOCK: Final = -10
 NO_LIQUIDITY: Final = -11
+OVER_LIMIT: Final = -12
+CROSSING: Final = -13
+NOT_REDUCING: Final = -14
+CLOSED: Final = -15
+NEEDS_MATCHING: Final = -16
 
 # Compiled integers have 64 bits and wrap silently. These limits keep every sum below 2**63: an account's
 # worst case adds its cash (at most 2 MAX_MONEY at the last size check, plus what it has turned over since)

@@ -6,76 +6,170 @@ from mypy_extensions import i64
 
 from .account import Account, Holding, subtree
 from .book import Order
-from .codes import BUY, CASH, MAX_MONEY, NEVER
+from .codes import BUY, CASH, LEVERAGED, MAX_MONEY, NEVER, NO_STOCK, OVER_LIMIT
 from .grid import Grid
+from .rules import PARTS, Rules, parts
+from .tariff import Tariff, ceiling, share
 
 
 @final
 class Collateral:
-    def __init__(self, grid: Grid, arity: i64) -> None:
+    def __init__(self, grid: Grid, arity: i64, rules: Rules, tariff: Tariff) -> None:
         self.grid: Final = grid
         self.arity: Final = arity
+        self.tariff: Final = tariff
+        self.netting: Final = bool(rules.netting)
+        self.kept_back: Final = PARTS - parts(rules.stake_limit)
+        self.initial_margin: Final = parts(rules.initial_margin)
+        self.position_limit: Final[i64] = min(int(rules.position_limit or NEVER), NEVER)
+        self.cost_limit: Final[i64] = NEVER if rules.cost_limit is None else grid.units(rules.cost_limit)
 
-    def most_lost(self, side: i64, price: i64, lots: i64) -> i64:
-        """The most that an order can lower any account's free collateral."""
+    def cost(self, side: i64, price: i64, lots: i64) -> i64:
+        """What an order loses if it fills and is wrong, before fees."""
         return lots * (price if side == BUY else self.grid.ticks - price) * self.grid.tick_value
 
     def hold(self, order: Order, lots: i64) -> None:
         """Hold collateral for `lots` of an order, in place of what was held for it.
 
         On each path the worst case is that the order fills if it loses there, and otherwise does not.
-        A buy loses its price off its contract's paths. A sale loses the rest of the payout on them.
+        A buy is wrong off its contract's paths, and a sale on them. Fees can make it lose where it is right too.
         """
         holding = order.holding
         change = lots - order.held
         order.held = lots
-        loss = self.most_lost(order.side, order.price, change)
+        each = self.cost(order.side, order.price, 1)
+        wrong = each * lots
+        right: i64 = 0
+        if self.tariff.on_fills and lots > 0:
+            fees, right = self.tariff.worst(order, lots)
+            wrong += fees
         if order.side == BUY:
-            holding.account.reserved += loss
-            holding.pending += loss
+            outside, inside = wrong, right
             holding.buying += change
+            holding.buying_cost += each * change
         else:
-            holding.pending -= loss
+            outside, inside = right, wrong
             holding.selling += change
+            holding.selling_cost += each * change
+        holding.account.reserved += outside - order.outside
+        holding.pending += outside - inside - order.outside + order.inside
+        order.outside = outside
+        order.inside = inside
         holding.touch()
 
     def worst(self, account: Account) -> i64:
         """The least that the account can end with."""
         root = account.root
-        return account.cash - account.reserved + (0 if root is None else self._least(root))
+        if root is None:
+            return account.cash
+        self._refresh(root)
+        return account.cash - account.reserved + root.least - root.short_fees
+
+    def secured(self, account: Account) -> i64:
+        """The worst case as the margin rule sees it: without netting, every contract goes wrong at once.
+
+        Cash margin never nets. With no shorts, that leaves the cash that open bids have not reserved.
+        """
+        worst = self.worst(account)
+        root = account.root
+        if root is None or (account.margin != CASH and (self.netting or account.sponsored)):
+            return worst
+        return account.cash - account.reserved + root.unnetted
 
     def free(self, account: Account) -> i64:
-        """What the account could withdraw; negative if it breaks its margin rule."""
-        return account.cash - account.reserved if account.margin == CASH else self.worst(account)
+        """What the account has beyond its margin requirement."""
+        secured = self.secured(account)
+        if account.margin == LEVERAGED:
+            equity = self.equity(account)
+            return equity - ceiling(int(equity - secured) * self.initial_margin, PARTS)
+        return secured if account.sponsored else secured - share(account.capital, self.kept_back, True)
+
+    def equity(self, account: Account) -> i64:
+        """Cash and positions at the marks, less what open orders would lose against them on filling.
+
+        A contract with no mark counts as lost.
+        """
+        equity = account.cash
+        root = account.root
+        if root is not None:
+            for holding in subtree(root):
+                equity += holding.position * self._mark(holding, holding.position)
+                equity -= max(0, holding.buying_cost - holding.buying * self._mark(holding, 1))
+                equity -= max(0, holding.selling_cost - holding.selling * (self.grid.payout - self._mark(holding, -1)))
+        return max(equity, self.worst(account))
+
+    def _mark(self, holding: Holding, direction: i64) -> i64:
+        mark = holding.book.mark
+        return self.grid.payout if mark == 0 and direction < 0 else mark * self.grid.tick_value
+
+    def note_exposure(self, account: Account) -> None:
+        if account.margin == LEVERAGED and self.worst(account) < 0:
+            account.exposed = True
+
+    def breach(self, holding: Holding, side: i64, lots: i64, cost: i64) -> i64:
+        """The refusal, or 0, if a holding had `lots` more of open orders on a side."""
+        account = holding.account
+        size = side * holding.position + lots + (holding.buying if side == BUY else holding.selling)
+        if size <= 0:
+            return 0
+        if account.margin == CASH and side != BUY:
+            return NO_STOCK
+        cost += holding.buying_cost if side == BUY else holding.selling_cost
+        if side * holding.position > 0:
+            cost += holding.basis
+        return OVER_LIMIT if not account.sponsored and (size > self.position_limit or cost > self.cost_limit) else 0
 
     def has_room(self, account: Account, lots: i64) -> bool:
         """Count `lots` toward the account's size, unless that would leave the range of exact arithmetic."""
         if lots > self.grid.max_lots - account.turnover:
-            account.turnover = gross_lots(account)
+            account.turnover = min(self._size(account), NEVER)
             if lots > self.grid.max_lots - account.turnover or abs(int(account.cash)) > 2 * MAX_MONEY:
                 return False
         account.turnover += lots
         return True
 
-    def _least(self, holding: Holding) -> i64:
-        if holding.stale:
-            below: i64 = NEVER if len(holding.children) == self.arity else 0
-            for child in holding.children:
-                below = min(below, self._least(child))
-            holding.least = holding.position * self.grid.payout + holding.pending + below
-            holding.stale = False
-        return holding.least
+    def _size(self, account: Account) -> int:
+        root = account.root
+        total = 0
+        if root is not None:
+            for holding in subtree(root):
+                total += abs(int(holding.position)) + int(holding.buying + holding.selling)
+                total += abs(int(holding.flow)) // int(self.grid.payout)
+        return total
 
+    def _refresh(self, holding: Holding) -> None:
+        """Bring a holding's sums up to date, walking only what has changed."""
+        if not holding.stale:
+            return
+        holding.stale = False
+        below: i64 = NEVER if len(holding.children) == self.arity else 0
+        value = holding.position * self.grid.payout + holding.pending
+        unnetted: i64 = 0
+        for child in holding.children:
+            self._refresh(child)
+            below = min(below, child.least)
+            unnetted += child.unnetted
+        holding.least = value + below
+        holding.unnetted = unnetted + min(0, value)
+        if self.tariff.on_settlement and not holding.account.sponsored:
+            self._allow_for_fees(holding, value, unnetted)
 
-def gross_lots(account: Account) -> i64:
-    root = account.root
-    total: i64 = 0
-    if root is not None:
-        for holding in subtree(root):
-            total += max(holding.position, -holding.position) + holding.buying + holding.selling
-    return total
-
-
-def lacks_stock(holding: Holding) -> bool:
-    """Whether the holding breaks the Iowa rule against short positions."""
-    return holding.account.margin == CASH and holding.position < holding.selling
+    def _allow_for_fees(self, holding: Holding, value: i64, unnetted: i64) -> None:
+        """The same sums, less the fee on profit and the commission that each path would bring."""
+        rate, payout = self.tariff.commission, self.grid.payout
+        fee = self.tariff.fee_if_it_wins(holding)
+        short_fee = fee if holding.position < 0 else 0
+        holding.short_fees = short_fee
+        holding.flows_below = 0
+        for child in holding.children:
+            holding.short_fees += child.short_fees
+            holding.flows_below += child.flow + child.flows_below
+        # A reveal settles everything below this node but the winner's own descendants.
+        below: i64 = NEVER if len(holding.children) == self.arity else -share(holding.flows_below, rate, True)
+        for child in holding.children:
+            winnings = holding.flows_below - child.flows_below + child.position * payout
+            below = min(below, child.least - share(winnings, rate, True))
+        # Every short's fee is taken off at the root, so a path through a short gets it back.
+        holding.least = value + below + (fee if holding.position < 0 else -fee)
+        if_true = value - (fee - short_fee) - share(holding.flow + holding.position * payout, rate, True)
+        holding.unnetted = unnetted + min(if_true, -short_fee - share(holding.flow, rate, True))

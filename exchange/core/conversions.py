@@ -11,6 +11,7 @@ from .trial import Trial
 
 def bundle(state: State, account: Account, lots: i64, length: i64) -> None:
     """Buy (or, with negative lots, sell) one of each sequence of a length at the fixed price 1."""
+    state.check_live()
     tree = state.tree
     if not 1 <= length <= tree.horizon:
         raise Rejected("unknown_contract", f"a bundle's length must be from 1 to {tree.horizon}; got {length}")
@@ -27,6 +28,7 @@ def bundle(state: State, account: Account, lots: i64, length: i64) -> None:
 
 def split(state: State, account: Account, contract: i64, lots: i64) -> None:
     """Exchange a contract for its children, or with negative lots the children for the contract."""
+    state.check_live()
     state.splittable(contract)
     state.make_room(account, split_lots(state, lots))
     trial = Trial(state, account)
@@ -47,7 +49,7 @@ def try_split(trial: Trial, contract: i64, lots: i64) -> None:
     if depth == 0:
         trial.account.cash -= lots * state.grid.payout
     else:
-        trial.move(state.holding(trial.account, contract), -lots, 0)
+        trial.move(state.holding(trial.account, contract), -lots, nominal(state, contract))
     _add_to_each(trial, state.tree.first_child(contract, depth), state.tree.arity, lots)
 
 
@@ -65,5 +67,11 @@ def _record_bundle(state: State, account: Account, lots: i64, length: i64) -> No
 
 
 def _add_to_each(trial: Trial, first: i64, count: i64, lots: i64) -> None:
+    price = nominal(trial.state, first)
     for contract in range(first, first + count):
-        trial.move(trial.state.holding(trial.account, contract), lots, 0)
+        trial.move(trial.state.holding(trial.account, contract), lots, price)
+
+
+def nominal(state: State, contract: i64) -> i64:
+    """What a lot counts as costing when it comes without a trade: every outcome is taken as equally likely."""
+    return state.grid.payout // state.tree.widths[state.tree.depth(contract)]

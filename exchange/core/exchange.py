@@ -1,29 +1,54 @@
 """The Exchange class: checks the types of what callers pass, and hands each command to its module."""
 
 from collections.abc import Mapping, Sequence
-from typing import Final, SupportsIndex, final
+from typing import Any, Final, SupportsIndex, final
 
 from mypy_extensions import i64
 from numpy.typing import ArrayLike
 
-from . import conversions, funding, orders, packages, settlement
+from . import orders, packages, sessions, settlement
+from .banking import Banking
 from .batch import BatchResult, run_batch
-from .codes import AT_MARKET, BAD_QUANTITY, IMMEDIATE, LIMIT, MARGINS, NEVER
+from .codes import (
+    AT_MARKET,
+    BUY,
+    CANCELLED,
+    FORCED,
+    IMMEDIATE,
+    LEVERAGED,
+    LIMIT,
+    MAX_BUNDLE,
+    NEVER,
+    NO_LIQUIDITY,
+    POST_ONLY,
+    REDUCE_ONLY,
+    SELL,
+    TOO_LARGE,
+    WHOLE,
+)
 from .grid import Grid
 from .inputs import whole
-from .packages import Legs, Splits
-from .queries import Queries
+from .packages import Legs, Package, Splits
 from .refusals import Rejected
+from .rules import Fees, Rules, check_margin
 from .state import State
 from .tree import Label
 
+# What each kind of limit order does with the part that cannot trade at once.
+KINDS: Final = {
+    "ioc": IMMEDIATE,
+    "fok": IMMEDIATE | WHOLE,
+    "post_only": POST_ONLY,
+    "reduce_only": IMMEDIATE | REDUCE_ONLY,
+}
+
 
 @final
-class Exchange(Queries):
+class Exchange(Banking):
     """Order books for futures on the next 1 to `horizon` outcomes. A winning contract pays 1.
 
     Prices are integer ticks and quantities are integer lots of `lot` contracts. A refused command raises
-    `Rejected` and changes nothing.
+    `Rejected` and changes nothing. docs/venues.md explains the keyword-only settings.
     """
 
     def __init__(
@@ -33,36 +58,30 @@ class Exchange(Queries):
         tick: float = 0.001,
         lot: float = 1,
         margin: str = "full",
+        *,
+        fees: Fees | Mapping[str, Any] | None = None,
+        implied: bool = False,
+        auction: bool = False,
+        self_trade: str = "cancel_resting",
+        netting: bool = True,
+        stake_limit: float = 1.0,
+        initial_margin: float = 0.25,
+        position_limit: SupportsIndex | None = None,
+        cost_limit: float | None = None,
     ) -> None:
-        if margin not in MARGINS:
-            raise ValueError(f"margin must be one of {', '.join(MARGINS)}; got {margin!r}")
-        super().__init__(State(outcomes, horizon.__index__(), Grid(float(tick), float(lot))))
-        self.margin: Final = margin
-
-    def open_account(self, name: str, cash: object = 0, margin: str | None = None) -> int:
-        """Returns the account's id. `cash` is currency, and `margin` overrides the market's mode."""
-        mode = self.margin if margin is None else margin
-        if mode not in MARGINS:
-            raise Rejected("bad_margin", f"margin must be one of {', '.join(MARGINS)}; got {mode!r}")
-        return funding.open_account(self._state, name, self.grid.units(cash), MARGINS.index(mode))
-
-    def deposit(self, account: SupportsIndex, amount: object) -> None:
-        funding.deposit(self._state, self._account(account), self.grid.units(amount))
-
-    def withdraw(self, account: SupportsIndex, amount: object) -> None:
-        """Take out free collateral."""
-        funding.deposit(self._state, self._account(account), -self.grid.units(amount))
-
-    def transfer(
-        self,
-        giver: SupportsIndex,
-        taker: SupportsIndex,
-        cash_units: SupportsIndex,
-        positions: Mapping[int, SupportsIndex],
-    ) -> None:
-        """Move cash and lots between accounts in one step. Negative amounts move the other way."""
-        units = whole(cash_units, "cash in money units")
-        funding.transfer(self._state, self._account(giver), self._account(taker), units, positions)
+        rules = Rules(
+            fees=fees if isinstance(fees, Fees) else Fees(**(fees or {})),
+            implied=implied,
+            auction=auction,
+            self_trade=self_trade,
+            netting=netting,
+            stake_limit=stake_limit,
+            initial_margin=initial_margin,
+            position_limit=None if position_limit is None else int(whole(position_limit, "a limit in lots")),
+            cost_limit=cost_limit,
+        )
+        super().__init__(State(outcomes, whole(horizon, "a horizon"), Grid(tick, lot), rules), check_margin(margin))
+        self.rules: Final = rules
 
     def limit(
         self,
@@ -71,12 +90,14 @@ class Exchange(Queries):
         side: SupportsIndex,
         price: SupportsIndex,
         quantity: SupportsIndex,
+        kind: str | None = None,
         expires: SupportsIndex | None = None,
-        persist: bool = False,
+        persist: SupportsIndex | None = None,
     ) -> int:
         """Trade at `price` or better, rest the remainder, and return the order's id.
 
-        The order rests until the time `expires`, and until the next reveal unless it is to `persist`.
+        `kind` is "ioc", "fok", "post_only" or "reduce_only". The order rests until the time `expires`, and until the
+        next reveal unless it is to `persist`: True for as long as its contract lives, or else to the end of that step.
         """
         code = orders.place(
             self._state,
@@ -85,32 +106,54 @@ class Exchange(Queries):
             whole(side, "a side"),
             whole(price, "a price in ticks"),
             whole(quantity, "a quantity in lots"),
-            0,
+            0 if kind is None else _flags(kind),
             NEVER if expires is None else whole(expires, "a time"),
-            NEVER if persist else self._state.step,
+            self._state.step if persist is None else self._last_step(persist),
         )
         return self._accepted(code)
 
     def market(
-        self, account: SupportsIndex, contract: SupportsIndex, side: SupportsIndex, quantity: SupportsIndex
+        self,
+        account: SupportsIndex,
+        contract: SupportsIndex,
+        side: SupportsIndex,
+        quantity: SupportsIndex,
+        kind: str | None = None,
     ) -> int:
         """Trade at the resting prices, drop the remainder, and return the order's id."""
-        code = orders.place(
-            self._state,
-            whole(account, "an account id"),
-            whole(contract, "a contract id"),
-            whole(side, "a side"),
-            0,
-            whole(quantity, "a quantity in lots"),
-            AT_MARKET | IMMEDIATE,
-            NEVER,
-            self._state.step,
+        flags = 0 if kind is None else _flags(kind)
+        return self._market(account, contract, whole(side, "a side"), whole(quantity, "a quantity in lots"), flags)
+
+    def spend(self, account: SupportsIndex, contract: SupportsIndex, cash: object) -> int:
+        """A market purchase of as many lots as this much currency buys, fees included."""
+        lots = orders.lots_for_cash(
+            self._state, self._account(account), whole(contract, "a contract id"), self.grid.units(cash)
         )
-        return self._accepted(code)
+        return self._market(account, contract, BUY, self._accepted(lots or NO_LIQUIDITY), 0)
+
+    def liquidate(self, account: SupportsIndex, contract: SupportsIndex) -> int:
+        """A market order to close a leveraged account's position, which no margin rule refuses."""
+        self._check_leveraged(account)
+        side: i64 = SELL if self.position(account, contract) > 0 else BUY
+        return self._market(account, contract, side, NEVER, FORCED | REDUCE_ONLY)
 
     def cancel(self, order: SupportsIndex) -> bool:
         """False if the order is already gone."""
         return orders.cancel(self._state, whole(order, "an order id"))
+
+    def amend(
+        self, order: SupportsIndex, price: SupportsIndex | None = None, quantity: SupportsIndex | None = None
+    ) -> int:
+        """Change a resting order. Returns its id, which is new, as is its place, unless only the quantity fell."""
+        old = self._state.find_order(whole(order, "an order id"))
+        if old is None:
+            raise Rejected("unknown_order", "the order is not resting: it has filled or gone, or never existed")
+        return packages.amend(
+            self._state,
+            old,
+            old.price if price is None else whole(price, "a price in ticks"),
+            old.quantity if quantity is None else whole(quantity, "a quantity in lots"),
+        )
 
     def batch(
         self,
@@ -134,38 +177,92 @@ class Exchange(Queries):
         """
         return packages.basket(self._state, self._account(account), legs, splits, dry_run)
 
-    def replace(self, account: SupportsIndex, legs: Legs, splits: Splits = ()) -> list[int]:
-        """Cancel all the account's orders and place these limit orders, or do neither."""
-        return packages.replace(self._state, self._account(account), legs, splits)
+    def market_bundle(
+        self, account: SupportsIndex, side: SupportsIndex, quantity: SupportsIndex, length: int = 1
+    ) -> list[int]:
+        """Buy or sell one of each sequence of `length` outcomes at the resting prices: all of them, or none."""
+        contracts = self.contracts(length)
+        self._accepted(0 if len(contracts) <= MAX_BUNDLE else TOO_LARGE)
+        price = int(self.grid.ticks - 1) if whole(side, "a side") == BUY else 1
+        return self.basket(account, [(contract, side, price, quantity) for contract in contracts])
 
-    def buy_bundle(self, account: SupportsIndex, quantity: SupportsIndex, length: SupportsIndex = 1) -> None:
-        """Buy one of each sequence of `length` outcomes, at the fixed price 1."""
-        conversions.bundle(self._state, self._account(account), self._lots(quantity), whole(length, "a length"))
+    def replace(
+        self,
+        account: SupportsIndex,
+        legs: Legs,
+        splits: Splits = (),
+        dry_run: bool = False,
+        contract: SupportsIndex | None = None,
+        immediate: bool = False,
+    ) -> list[int]:
+        """Cancel the account's orders (all, or those in `contract`) and place these limit orders, or do neither."""
+        owner = self._account(account)
+        package = Package(self._state, owner, legs, splits, IMMEDIATE if immediate else 0)
+        old = owner.open_orders()
+        if contract is not None:
+            only = self._state.book(whole(contract, "a contract id"))
+            old = [order for order in old if order.holding.book is only]
+        return packages.replace(package, old, CANCELLED, dry_run)
 
-    def sell_bundle(self, account: SupportsIndex, quantity: SupportsIndex, length: SupportsIndex = 1) -> None:
-        conversions.bundle(self._state, self._account(account), -self._lots(quantity), whole(length, "a length"))
+    def deal(
+        self,
+        account: SupportsIndex,
+        dealer: SupportsIndex,
+        legs: Legs,
+        splits: Splits = (),
+        dry_run: bool = False,
+        forced: bool = False,
+    ) -> list[int]:
+        """A basket that one dealer fills at the legs' own prices, outside the books. A liquidation is `forced`."""
+        if forced:
+            self._check_leveraged(account)
+        package = Package(self._state, self._account(account), legs, splits, IMMEDIATE | (FORCED if forced else WHOLE))
+        return packages.deal(package, self._account(dealer), dry_run)
 
-    def split(self, account: SupportsIndex, contract: SupportsIndex, quantity: SupportsIndex) -> None:
-        """Exchange a contract for one of each of its children."""
-        conversions.split(self._state, self._account(account), whole(contract, "a contract id"), self._lots(quantity))
-
-    def merge(self, account: SupportsIndex, contract: SupportsIndex, quantity: SupportsIndex) -> None:
-        """Exchange one of each of a contract's children for the contract."""
-        conversions.split(self._state, self._account(account), whole(contract, "a contract id"), -self._lots(quantity))
+    def clear(self, prices: Mapping[int, SupportsIndex]) -> None:
+        """End an auction: trade each of these contracts at its one price, and drop the orders that may not rest."""
+        sessions.clear(self._state, _ticks(prices))
 
     def advance(self, time: SupportsIndex) -> None:
         """Set the clock, an integer that never goes back, and remove the orders that expire by then."""
         orders.advance(self._state, whole(time, "a time"))
 
+    def halt(self) -> None:
+        """Refuse new orders until `resume`. Cancels, bundles, transfers and settlement still work."""
+        sessions.halt(self._state)
+
+    def resume(self) -> None:
+        sessions.resume(self._state)
+
     def reveal(self, outcome: object) -> None:
         """Settle the next step and roll the tree forward."""
         settlement.reveal(self._state, self.tree.number(outcome))
+        sessions.rematch(self._state)
 
-    def _accepted(self, code: i64) -> i64:
-        if code < 0:
-            raise self._state.refusal(code)
-        return code
+    def settle(self, prices: Mapping[int, SupportsIndex]) -> None:
+        """End the market at fractional prices, in ticks: for each next outcome, and deeper where anyone holds."""
+        settlement.settle(self._state, _ticks(prices))
 
-    def _lots(self, quantity: object) -> i64:
-        lots = whole(quantity, "a quantity in lots")
-        return self._accepted(lots if lots > 0 else BAD_QUANTITY)
+    def _market(self, account: object, contract: object, side: i64, lots: i64, flags: i64) -> i64:
+        number, listed = whole(account, "an account id"), whole(contract, "a contract id")
+        flags |= AT_MARKET | IMMEDIATE
+        return self._accepted(orders.place(self._state, number, listed, side, 0, lots, flags, NEVER, self._state.step))
+
+    def _check_leveraged(self, account: object) -> None:
+        if self._account(account).margin != LEVERAGED:
+            raise Rejected("bad_margin", "only a leveraged account can be liquidated")
+
+    def _last_step(self, persist: object) -> i64:
+        if str(persist) in ("True", "False"):  # numpy's booleans too
+            return NEVER if persist else self._state.step
+        return whole(persist, "True, False or a step")
+
+
+def _flags(kind: str) -> i64:
+    if kind not in KINDS:
+        raise Rejected("bad_kind", f"an order's kind must be one of {', '.join(KINDS)}; got {kind!r}")
+    return KINDS[kind]
+
+
+def _ticks(prices: Mapping[int, SupportsIndex]) -> dict[int, int]:
+    return {whole(contract, "a contract id"): whole(price, "a price in ticks") for contract, price in prices.items()}

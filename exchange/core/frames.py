@@ -16,6 +16,14 @@ if TYPE_CHECKING:
     from .tree import Tree
 
 Integers = NDArray[np.int64]
+ORDER_TYPES = {  # an order goes by the first of its flags here
+    "liquidation": codes.FORCED,
+    "market": codes.AT_MARKET,
+    "reduce_only": codes.REDUCE_ONLY,
+    "post_only": codes.POST_ONLY,
+    "fok": codes.WHOLE,
+    "ioc": codes.IMMEDIATE,
+}
 
 
 def events(log: Columns) -> pd.DataFrame:
@@ -29,6 +37,8 @@ def orders(log: Columns, tree: Tree, names: list[str]) -> pd.DataFrame:
     removals = _rows(log, log["kind"] == codes.REMOVED)
     filled = np.zeros_like(placed["quantity"])
     np.add.at(filled, fills["order"] - 1, fills["quantity"])
+    reductions = _rows(log, log["kind"] == codes.REDUCED)
+    np.subtract.at(placed["quantity"], reductions["order"] - 1, reductions["quantity"])
     status = np.where(filled == placed["quantity"], 1, 0)
     status[removals["order"] - 1] = 2 + removals["detail"]
     at_market = placed["detail"] & codes.AT_MARKET > 0
@@ -41,7 +51,7 @@ def orders(log: Columns, tree: Tree, names: list[str]) -> pd.DataFrame:
             "contract": placed["contract"],
             "prefix": prefixes(placed["contract"], placed["step"], tree),
             "side": placed["side"],
-            "type": labelled(at_market.astype(np.int64), ("limit", "market")),
+            "type": labelled(_order_types(placed["detail"]), ("limit", *ORDER_TYPES)),
             "price": placed["price"],
             "quantity": placed["quantity"],
             "filled": filled,
@@ -54,7 +64,9 @@ def orders(log: Columns, tree: Tree, names: list[str]) -> pd.DataFrame:
 def trades(log: Columns, tree: Tree, names: list[str]) -> pd.DataFrame:
     log = {**log, **_clock(log)}
     made = np.flatnonzero(log["kind"] == codes.MADE)
-    maker, taker = _rows(log, made), _rows(log, made - 1)
+    took = np.flatnonzero(log["kind"] == codes.TOOK)
+    took = took[took.searchsorted(made) - 1]  # an implied fill has one taker and several makers
+    maker, taker = _rows(log, made), _rows(log, took)
     return frame(
         {
             "step": maker["step"],
@@ -68,8 +80,30 @@ def trades(log: Columns, tree: Tree, names: list[str]) -> pd.DataFrame:
             "maker_order": maker["order"],
             "taker": labelled(taker["account"], names),
             "maker": labelled(maker["account"], names),
+            "taker_fee": np.where(np.diff(took, prepend=-1) > 0, taker["amount"], 0),
+            "maker_fee": maker["amount"],
+            "implied": maker["detail"] > 0,
         }
     )
+
+
+def charges(log: Columns, names: list[str]) -> pd.DataFrame:
+    log = {**log, **_clock(log)}
+    rows = _rows(log, np.isin(log["kind"], (codes.TOOK, codes.MADE, codes.CHARGED)) & (log["amount"] != 0))
+    why = np.select([rows["kind"] == codes.TOOK, rows["kind"] == codes.MADE], [0, 1], 2 + rows["detail"])
+    return frame(
+        {
+            "step": rows["step"],
+            "time": rows["time"],
+            "account": labelled(rows["account"], names),
+            "kind": labelled(why, ("taker_fee", "maker_fee", *codes.CHARGES)),
+            "amount": rows["amount"],
+        }
+    )
+
+
+def _order_types(flags: Integers) -> Integers:
+    return np.select([flags & flag > 0 for flag in ORDER_TYPES.values()], np.arange(len(ORDER_TYPES)) + 1)
 
 
 def prefixes(contracts: Integers, steps: Integers, tree: Tree) -> pd.Categorical[str]:

@@ -7,47 +7,130 @@ from librt.vecs import append
 from mypy_extensions import i64
 
 from .account import Account
-from .codes import DEPOSITED, MAX_ACCOUNTS, MAX_MONEY, OPENED, TOO_LARGE, TRANSFERRED
+from .codes import (
+    ASSESSED,
+    CASH,
+    CHARGED,
+    DEFICIT,
+    DEPOSITED,
+    INSURANCE,
+    INSURED,
+    MAX_ACCOUNTS,
+    MAX_MONEY,
+    NEVER,
+    OPENED,
+    SHARED_LOSS,
+    TOO_LARGE,
+    TRANSFERRED,
+    WITHDRAWAL_FEE,
+)
+from .conversions import nominal
 from .inputs import whole
 from .refusals import Rejected
+from .rules import PARTS
 from .state import State
+from .tariff import ceiling
 from .trial import Trial
 
 
-def open_account(state: State, name: str, units: i64, margin: i64) -> i64:
+def open_account(state: State, name: str, units: i64, margin: i64, sponsored: bool) -> i64:
     if name in state.names:
         raise Rejected("duplicate_account", f"there is already an account named {name!r}")
     if len(state.accounts) == MAX_ACCOUNTS:
         raise Rejected("too_large", f"an exchange holds {MAX_ACCOUNTS:,} accounts at most")
     _check_deposits(state, units)
-    account = Account(len(state.accounts), name, margin)
+    account = Account(len(state.accounts), name, margin, sponsored)
+    collateral = state.collateral
+    limited = not sponsored and min(collateral.position_limit, collateral.cost_limit) < NEVER
+    account.restricted = limited or margin == CASH
+    account.costed = not sponsored and (state.tariff.on_settlement or collateral.cost_limit < NEVER)
     state.accounts = append(state.accounts, account)
     state.names.add(name)
-    state.log.add(OPENED, account.number, detail=margin)
+    state.log.add(OPENED, account.number, detail=margin + 4 * int(sponsored))
     deposit(state, account, units)
     return account.number
 
 
 def deposit(state: State, account: Account, units: i64) -> None:
-    """Negative units are a withdrawal."""
     _check_deposits(state, units)
-    trial = Trial(state, account)
     account.cash += units
-    if units < 0:
-        trial.keep_or_raise()
+    account.capital += units
+    _record_deposit(state, account, units)
+
+
+def withdraw(state: State, account: Account, units: i64) -> i64:
+    """Returns what is paid out after the withdrawal fee."""
+    tariff = state.tariff
+    trial = Trial(state, account)
+    account.cash -= units
+    account.capital = max(0, account.capital - units)
+    trial.keep_or_raise()
+    fee: i64 = min(ceiling(int(units) * tariff.withdrawal, PARTS * tariff.step) * tariff.step, int(units))
+    fee = 0 if account.sponsored else fee
+    account.cash += fee
+    state.charge(account, fee, WITHDRAWAL_FEE)
+    _record_deposit(state, account, fee - units)
+    return units - fee
+
+
+def _record_deposit(state: State, account: Account, units: i64) -> None:
     account.deposited += int(units)
     state.deposited += int(units)
     state.log.add(DEPOSITED, account.number, amount=units)
 
 
+def insure(state: State, units: i64) -> None:
+    _check_deposits(state, units)
+    state.insurance += int(units)
+    state.deposited += int(units)
+    state.log.add(INSURED, amount=units)
+
+
+def assess(state: State, account: Account, units: i64) -> None:
+    account.capital = units
+    account.slack = 0
+    state.log.add(ASSESSED, account.number, amount=units)
+
+
+def cover_default(state: State, account: Account, shares: list[tuple[Account, i64]]) -> None:
+    """Clear an account's debt: from the insurance fund, then by these shares, and the rest as the deficit."""
+    debt = -account.cash
+    if debt <= 0 or account.order_count > 0 or any([holding.position != 0 for holding in account.all_holdings()]):
+        raise Rejected("not_in_default", "an account defaults only with negative cash, and no position or order")
+    insured: i64 = min(int(debt), state.insurance)
+    shared = sum([int(units) for _, units in shares])
+    if shared > debt - insured or any([not 0 <= units <= bearable(state, payer) for payer, units in shares]):
+        raise Rejected("bad_amount", "shares must fit within the uninsured debt and each payer's free collateral")
+    state.insurance -= int(insured)
+    state.deficit -= int(debt - insured) - shared
+    _adjust(state, account, -insured, INSURANCE)
+    for payer, units in shares:
+        _adjust(state, payer, units, SHARED_LOSS)
+    _adjust(state, account, -shared, SHARED_LOSS)
+    _adjust(state, account, account.cash, DEFICIT)
+
+
+def bearable(state: State, account: Account) -> i64:
+    """What an account can lose and still be solvent on every path."""
+    return max(0, min(state.collateral.free(account), state.collateral.secured(account)))
+
+
+def _adjust(state: State, account: Account, units: i64, why: i64) -> None:
+    if units != 0:
+        account.cash -= units
+        account.slack = 0
+        state.log.add(CHARGED, account.number, amount=units, detail=why)
+
+
 def _check_deposits(state: State, units: i64) -> None:
-    if state.deposited + int(units) > MAX_MONEY:
+    if state.supply() + int(units) > MAX_MONEY:
         most = state.grid.currency(MAX_MONEY)
         raise Rejected("too_large", f"deposits less withdrawals may total {most:g} at most on this grid")
 
 
 def transfer(state: State, giver: Account, taker: Account, units: i64, positions: Mapping[int, SupportsIndex]) -> None:
     """Move cash and positions, of either sign. Both accounts must keep their margin rules."""
+    state.check_live()
     if giver is taker:
         raise Rejected("bad_transfer", "a transfer needs two different accounts")
     moves = [(whole(key, "a contract id"), whole(lots, "a quantity in lots")) for key, lots in positions.items()]
@@ -65,6 +148,8 @@ def transfer(state: State, giver: Account, taker: Account, units: i64, positions
         giving.undo()
         taking.undo()
         raise state.refusal(code)
+    giving.keep()
+    taking.keep()
     state.log.add(TRANSFERRED, taker.number, price=giver.number, amount=units)
     for contract, lots in moves:
         state.log.add(TRANSFERRED, taker.number, contract=contract, price=giver.number, quantity=lots)
@@ -74,5 +159,5 @@ def _receive(state: State, account: Account, sign: i64, units: i64, moves: list[
     trial = Trial(state, account)
     account.cash += sign * units
     for contract, lots in moves:
-        trial.move(state.holding(account, contract), sign * lots, 0)
+        trial.carry(state.holding(account, contract), sign * lots, nominal(state, contract))
     return trial

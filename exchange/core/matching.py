@@ -4,14 +4,29 @@ import heapq
 
 from mypy_extensions import i64
 
-from .book import Order
-from .codes import IMMEDIATE, MADE, NEVER, ORDERED, PERSISTED, REMOVED, SELF_TRADE, TOOK, UNFILLED
+from .book import Book, Order
+from .codes import (
+    GIVEN,
+    IMMEDIATE,
+    MADE,
+    NEVER,
+    ORDERED,
+    PERSISTED,
+    POST_ONLY,
+    REMOVED,
+    SELF_TRADE,
+    TOOK,
+    UNFILLED,
+    WOULD_TRADE,
+)
+from .fills import fill, make, receive, take, use_up
+from .implied import Route, best, direct, indirect
 from .state import State
-from .trial import Trial
+from .trial import Borrowed, Trial
 
 
-def execute(state: State, order: Order) -> i64:
-    """Number an order that has passed its checks, match it, and rest or drop what is left."""
+def announce(state: State, order: Order) -> i64:
+    """Number and log an order that has passed its checks."""
     number = state.last_order + 1
     state.last_order = number
     order.key = number
@@ -19,65 +34,132 @@ def execute(state: State, order: Order) -> i64:
     state.record(ORDERED, order, order.price, order.quantity, 0 if expires == NEVER else expires, order.flags)
     if order.last_step != state.step:
         state.record(PERSISTED, order, 0, 0, order.last_step, 0)
-    match(state, order, None)
-    if order.quantity == 0:
-        state.recycle(order)
-    elif order.flags & IMMEDIATE:
-        state.record(REMOVED, order, order.price, order.quantity, 0, UNFILLED)
-        state.recycle(order)
-    else:
-        state.rest(order)
-        if expires != NEVER:
-            heapq.heappush(state.expiries, (expires, number))
+    if expires != NEVER:
+        heapq.heappush(state.expiries, (expires, number))
     return number
 
 
-def match(state: State, taker: Order, trial: Trial | None) -> None:
-    """Fill the incoming order at the resting prices, best and oldest first.
+def execute(state: State, order: Order) -> i64:
+    number = announce(state, order)
+    enter(state, order)
+    return number
 
-    In a trial only the taker's account and the ladders change, and nothing is logged.
-    """
-    ladder = taker.holding.book.ladder(-taker.side)
+
+def enter(state: State, order: Order) -> None:
+    """Match an order, and rest or drop what is left."""
+    if state.auction:
+        why = _clear_own_way(state, order)
+    elif order.flags & POST_ONLY and would_trade(state, order):
+        why = WOULD_TRADE
+    elif not match(state, order, None):
+        why = SELF_TRADE
+    else:
+        why = UNFILLED if order.flags & IMMEDIATE else -1
+    if order.quantity > 0 and why < 0:
+        state.rest(order)
+        return
+    if order.quantity > 0:
+        state.record(REMOVED, order, order.price, order.quantity, 0, why)
+    state.recycle(order)
+
+
+def would_trade(state: State, order: Order) -> bool:
+    return (best(state, order.holding.book, -order.side) - order.price) * order.side <= 0
+
+
+def match(state: State, taker: Order, trial: Trial | None) -> bool:
+    """Fill the incoming order at the best prices, oldest first. False if it was stopped by an order of its own."""
+    side = taker.side
+    ladder = taker.holding.book.ladder(-side)
     while taker.quantity > 0:
+        if state.implied:
+            price = indirect(state, taker.holding.book, -side)
+            if (price - taker.price) * side <= 0 and (price - direct(state, taker.holding.book, -side)) * side < 0:
+                if not _match_route(state, taker, price, trial):
+                    return False
+                continue
         maker = ladder.front()
-        if maker is None or (maker.price - taker.price) * taker.side > 0:
-            return
-        if maker.holding is taker.holding:
-            _prevent_self_trade(state, maker, trial)
-        else:
+        if maker is None or (maker.price - taker.price) * side > 0:
+            break
+        if maker.holding is not taker.holding:
             lots = min(taker.quantity, maker.quantity)
-            _take(state, taker, maker.price, lots, trial)
-            _make(state, maker, maker.price, lots, trial)
+            take(state, taker, maker.price, lots, trial, 0)
+            make(state, maker, lots, trial, 0)
+        elif not _prevent_self_trade(state, maker, trial):
+            return False
+    return True
 
 
-def _prevent_self_trade(state: State, resting: Order, trial: Trial | None) -> None:
+def _match_route(state: State, taker: Order, price: i64, trial: Trial | None) -> bool:
+    account = taker.holding.account
+    route = Route(state, taker.holding.book, -taker.side)
+    for maker in route.orders:
+        if maker.holding.account is account:
+            return _prevent_self_trade(state, maker, trial)
+    lots = min(taker.quantity, route.size())
+    minted = taker.side * price  # what all sides pay together: a whole bundle or nothing, in either direction
+    take(state, taker, price, lots, trial, 1)
+    for maker in route.orders:
+        minted += maker.side * maker.price
+        make(state, maker, lots, trial, 1)
+    for contract in route.leftovers:
+        if trial is None:
+            state.log.add(GIVEN, account.number, taker.key, contract, quantity=lots)
+        receive(state, state.holding(account, contract), lots, 0, trial)
+    if trial is None:
+        state.escrow += int(minted * state.grid.tick_value * lots)
+        account.turnover += lots  # leftovers lie on different paths, so together they count once
+    return True
+
+
+def _prevent_self_trade(state: State, resting: Order, trial: Trial | None) -> bool:
+    """Returns whether the incoming order goes on."""
+    if state.cancels_incoming:
+        return False
     if trial is None:
         state.cancel(resting, SELF_TRADE)
     else:
         trial.hold(resting, 0)
-        trial.consume(resting, resting.quantity)
+        trial.borrowed.take(resting, resting.quantity)
+    return True
 
 
-def _take(state: State, taker: Order, price: i64, lots: i64, trial: Trial | None) -> None:
-    taker.quantity -= lots
-    bought = taker.side * lots
-    cost = bought * price * state.grid.tick_value
-    if trial is None:
-        state.move(taker.holding, bought, cost)
-        state.record(TOOK, taker, price, lots, 0, 0)
-    else:
-        trial.move(taker.holding, bought, cost)
+def _clear_own_way(state: State, order: Order) -> i64:
+    """In an auction, self-trades are prevented on arrival. Returns why the order is dropped, or -1."""
+    if would_trade(state, order):
+        for own in order.holding.account.open_orders():
+            opposed = own.holding is order.holding and own.side != order.side
+            if opposed and (own.price - order.price) * order.side <= 0 and not _prevent_self_trade(state, own, None):
+                return SELF_TRADE
+    return -1
 
 
-def _make(state: State, maker: Order, price: i64, lots: i64, trial: Trial | None) -> None:
-    if trial is not None:
-        trial.consume(maker, lots)
-        return
-    bought = maker.side * lots
-    state.move(maker.holding, bought, bought * price * state.grid.tick_value)
-    state.record(MADE, maker, price, lots, 0, 0)
-    if lots == maker.quantity:
-        state.lift(maker)
-        state.recycle(maker)
-    else:
-        state.shrink(maker, lots)
+def cross(state: State, book: Book, price: i64) -> None:
+    """Trade at one price all that an auction's book allows. Of two orders, the newer is the taker."""
+    while True:
+        bid, ask = book.bids.front(), book.asks.front()
+        if bid is None or ask is None or not ask.price <= price <= bid.price:
+            return
+        lots = min(bid.quantity, ask.quantity)
+        for kind, order in ((TOOK, bid), (MADE, ask)) if bid.key > ask.key else ((TOOK, ask), (MADE, bid)):
+            fill(state, kind, order, price, lots, None, 0)
+            use_up(state, order, lots)
+
+
+def sweep(state: State, book: Book, side: i64, levels: int) -> list[tuple[int, int]]:
+    """The (price, quantity) levels that an endless order would meet, implied ones included."""
+    found: list[tuple[int, int]] = []
+    borrowed = Borrowed()
+    while True:
+        price = best(state, book, side)
+        fresh = not found or found[-1][0] != price
+        if not 0 < price < state.grid.ticks or (fresh and len(found) >= levels):
+            break
+        front = book.ladder(side).front()
+        orders = [front] if front is not None and front.price == price else Route(state, book, side).orders
+        lots = min([int(order.quantity) for order in orders])
+        for order in orders:
+            borrowed.take(order, lots)
+        found.append((price, lots if fresh else found.pop()[1] + lots))
+    borrowed.put_back()
+    return found

@@ -15,18 +15,24 @@ from .codes import (
     BAD_TIME,
     BUY,
     CANCELLED,
-    CASH,
+    CLOSED,
+    CROSSING,
     EXPIRED,
-    NO_COLLATERAL,
+    FORCED,
+    IMMEDIATE,
+    NEEDS_MATCHING,
+    NEVER,
     NO_LIQUIDITY,
-    NO_STOCK,
+    NOT_REDUCING,
+    POST_ONLY,
+    REDUCE_ONLY,
     SELL,
     TOO_LARGE,
     UNKNOWN_ACCOUNT,
     UNKNOWN_CONTRACT,
     WHOLE,
 )
-from .matching import execute, match
+from .matching import execute, match, would_trade
 from .refusals import Rejected
 from .state import State
 from .trial import Trial
@@ -36,6 +42,8 @@ def place(
     state: State, number: i64, contract: i64, side: i64, price: i64, lots: i64, flags: i64, expires: i64, last_step: i64
 ) -> i64:
     """Returns the order's id, or a refusal code. A market order's price is ignored."""
+    if state.halted:
+        return CLOSED
     if not 0 <= number < len(state.accounts):
         return UNKNOWN_ACCOUNT
     account = state.accounts[number]
@@ -49,18 +57,25 @@ def place(
         return code
     if expires <= state.time or last_step < state.step:
         return BAD_TIME
-    if not state.collateral.has_room(account, lots):
+    if flags & REDUCE_ONLY:
+        waiting = (holding.buying if side == BUY else holding.selling) if state.auction else 0
+        lots = min(lots, -side * holding.position - waiting)
+        if lots <= 0:
+            return NOT_REDUCING
+    collateral = state.collateral
+    if not collateral.has_room(account, lots):
         return TOO_LARGE
     order = state.new_order(holding, side, price, lots, flags, expires)
     order.last_step = last_step
-    loss = state.collateral.most_lost(side, price, lots)
-    if loss > account.slack or flags & WHOLE or (account.margin == CASH and side == SELL):
-        code = _check_fills(state, account, order) if flags & (AT_MARKET | WHOLE) else _check_open(state, order)
-        if code < 0:
-            state.recycle(order)
-            return code
-    else:
-        account.slack -= loss
+    loss = collateral.cost(side, price, lots)
+    unusual = flags & (WHOLE | POST_ONLY) != 0 or (
+        account.restricted and collateral.breach(holding, side, lots, loss) < 0
+    )
+    if state.tariff.on_fills:
+        loss += lots * state.tariff.most_a_lot + state.tariff.padding
+    if unusual or loss > account.slack:
+        return _place_with_exact_check(state, account, order)
+    account.slack -= loss
     return execute(state, order)
 
 
@@ -72,33 +87,58 @@ def check_terms(state: State, side: i64, price: i64, lots: i64) -> i64:
     return BAD_QUANTITY if lots < 1 else 0
 
 
-def _check_open(state: State, order: Order) -> i64:
-    """The exact check of a limit order: as if it were open at its limit price."""
-    holding = order.holding
-    account = holding.account
-    if account.margin == CASH and order.side == SELL and holding.position - holding.selling < order.quantity:
-        return NO_STOCK
-    state.collateral.hold(order, order.quantity)
-    free = state.collateral.free(account)
-    state.collateral.hold(order, 0)
-    if free < 0:
-        state.shortfall = -free
-        return NO_COLLATERAL
-    account.slack = free
-    return 0
-
-
-def _check_fills(state: State, account: Account, order: Order) -> i64:
-    """The exact check of a market or fill-or-kill order: at the fills that it would get now."""
+def _place_with_exact_check(state: State, account: Account, order: Order) -> i64:
+    """A market or fill-or-kill order is checked at the fills that it would get now, and any other as if it rested."""
+    flags = order.flags
+    code: i64 = 0
     trial = Trial(state, account)
-    lots = order.quantity
-    match(state, order, trial)
-    code = NO_LIQUIDITY if order.flags & WHOLE and order.quantity > 0 else trial.verdict()
-    trial.undo()
-    order.quantity = lots
+    if state.auction and flags & (WHOLE | POST_ONLY):
+        code = NEEDS_MATCHING
+    elif flags & POST_ONLY and would_trade(state, order):
+        code = CROSSING
+    elif state.auction or not flags & (AT_MARKET | WHOLE):
+        trial.hold(order, order.quantity)
+    elif not try_fills(trial, order) and flags & WHOLE:
+        code = NO_LIQUIDITY
     if code == 0:
-        account.slack = -state.shortfall
-    return code
+        code = trial.verdict()
+    trial.undo()
+    if code < 0 and not flags & FORCED:
+        state.recycle(order)
+        return code
+    account.slack = trial.slack
+    number = execute(state, order)
+    state.collateral.note_exposure(account)
+    return number
+
+
+def try_fills(trial: Trial, order: Order) -> bool:
+    """Match an order within a trial, and leave it ready to be matched in earnest. Returns whether it all filled."""
+    lots = order.quantity
+    match(trial.state, order, trial)
+    filled = order.quantity == 0
+    order.quantity = lots
+    order.accrued = 0
+    return filled
+
+
+def lots_for_cash(state: State, account: Account, contract: i64, units: i64) -> i64:
+    """The most lots that a market purchase could get now for this much, fees included."""
+    state.check_open()
+    if state.auction:
+        raise state.refusal(NEEDS_MATCHING)
+    order = state.new_order(state.holding(account, contract), BUY, state.grid.ticks - 1, 0, IMMEDIATE, NEVER)
+    low: i64 = 0
+    high = min(units // state.grid.tick_value, state.grid.max_lots) + 1
+    while high - low > 1:
+        order.quantity = (low + high) // 2
+        trial = Trial(state, account)
+        if try_fills(trial, order) and trial.cash - account.cash <= units:
+            low = order.quantity
+        else:
+            high = order.quantity
+        trial.undo()
+    return low
 
 
 def cancel(state: State, number: i64) -> bool:

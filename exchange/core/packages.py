@@ -7,11 +7,27 @@ from mypy_extensions import i64
 
 from .account import Account
 from .book import Order
-from .codes import CANCELLED, IMMEDIATE, NEVER, NO_LIQUIDITY, WHOLE
+from .codes import (
+    AMENDED,
+    BAD_QUANTITY,
+    CROSSING,
+    FORCED,
+    IMMEDIATE,
+    MADE,
+    NEEDS_MATCHING,
+    NEVER,
+    NO_LIQUIDITY,
+    POST_ONLY,
+    REDUCED,
+    TOOK,
+    WHOLE,
+)
 from .conversions import record_split, split_lots, try_split
+from .fills import fill
 from .inputs import whole
-from .matching import execute, match
-from .orders import check_terms
+from .matching import announce, execute, would_trade
+from .orders import check_terms, try_fills
+from .refusals import Rejected
 from .state import State
 from .trial import Trial
 
@@ -23,6 +39,7 @@ class Package:
     """Orders and splits whose terms have been checked."""
 
     def __init__(self, state: State, account: Account, legs: Legs, splits: Splits, flags: i64) -> None:
+        state.check_open()
         self.state = state
         self.account = account
         self.orders = [_order(state, account, leg, flags) for leg in legs]
@@ -38,13 +55,22 @@ class Package:
         return trial
 
     def execute(self) -> list[int]:
-        self.trial()  # not undone: this makes the splits
+        self.make_splits()
+        numbers: list[int] = [execute(self.state, order) for order in self.orders]
+        self.state.collateral.note_exposure(self.account)
+        return numbers
+
+    def make_splits(self) -> None:
         for contract, lots in self.splits:
+            trial = Trial(self.state, self.account)
+            try_split(trial, contract, lots)
+            trial.charge_fees()
             record_split(self.state, self.account, contract, lots)
-        return [execute(self.state, order) for order in self.orders]
 
 
 def _order(state: State, account: Account, leg: Sequence[SupportsIndex], flags: i64) -> Order:
+    if len(leg) != 4:
+        raise Rejected("bad_leg", f"a leg is (contract, side, price, quantity); got {leg!r}")
     contract, side, price, quantity = leg
     holding = state.holding(account, whole(contract, "a contract id"))
     order = state.new_order(
@@ -67,34 +93,82 @@ def _split(state: State, contract: SupportsIndex | None, lots: SupportsIndex) ->
     return state.splittable(whole(contract, "a contract id")), whole(lots, "a quantity in lots")
 
 
-def basket(state: State, account: Account, legs: Legs, splits: Splits, dry_run: bool) -> list[int]:
-    package = Package(state, account, legs, splits, IMMEDIATE | WHOLE)
-    trial = package.trial()
-    filled = True
-    for order in package.orders:
-        lots = order.quantity
-        match(state, order, trial)
-        filled = filled and order.quantity == 0
-        order.quantity = lots
-    code = trial.verdict() if filled else NO_LIQUIDITY
+def _conclude(trial: Trial, code: i64) -> None:
+    """Undo the trial, and raise its refusal if there is one."""
+    code = code or trial.verdict()
     trial.undo()
     if code < 0:
-        raise state.refusal(code)
+        raise trial.state.refusal(code)
+
+
+def basket(state: State, account: Account, legs: Legs, splits: Splits, dry_run: bool) -> list[int]:
+    package = Package(state, account, legs, splits, IMMEDIATE | WHOLE)
+    if state.auction:
+        raise state.refusal(NEEDS_MATCHING)
+    trial = package.trial()
+    filled = [try_fills(trial, order) for order in package.orders]
+    _conclude(trial, 0 if all(filled) else NO_LIQUIDITY)
     return [] if dry_run else package.execute()
 
 
-def replace(state: State, account: Account, legs: Legs, splits: Splits) -> list[int]:
-    package = Package(state, account, legs, splits, 0)
+def replace(package: Package, old: list[Order], why: i64, dry_run: bool) -> list[int]:
     trial = package.trial()
-    old = account.open_orders()
     for order in old:
         trial.hold(order, 0)
     for order in package.orders:
         trial.hold(order, order.quantity)
-    code = trial.verdict()
-    trial.undo()
-    if code < 0:
-        raise state.refusal(code)
+    _conclude(trial, 0)
+    if dry_run:
+        return []
     for order in old:
-        state.cancel(order, CANCELLED)
+        package.state.cancel(order, why)
     return package.execute()
+
+
+def amend(state: State, old: Order, price: i64, lots: i64) -> i64:
+    """A smaller quantity keeps the order's id and its place. Any other change makes a new order."""
+    if lots < 1:
+        raise state.refusal(BAD_QUANTITY)
+    if price == old.price and lots <= old.quantity:
+        if lots < old.quantity:
+            state.record(REDUCED, old, price, old.quantity - lots, 0, 0)
+            state.shrink(old, old.quantity - lots)
+        return old.key
+    package = Package(state, old.holding.account, [(old.holding.key, old.side, price, lots)], [], old.flags)
+    new = package.orders[0]
+    new.expires = old.expires
+    new.last_step = old.last_step
+    if new.flags & POST_ONLY and would_trade(state, new):
+        raise state.refusal(CROSSING)
+    return replace(package, [old], AMENDED, False)[0]
+
+
+def deal(package: Package, dealer: Account, dry_run: bool) -> list[int]:
+    """Trade every leg with one dealer at the leg's own price, outside the books. A dry run checks only the account."""
+    state, account = package.state, package.account
+    if account is dealer:
+        raise Rejected("bad_transfer", "a deal needs two different accounts")
+    mirrored = [(order.holding.key, -order.side, order.price, order.quantity) for order in package.orders]
+    other = Package(state, dealer, mirrored, [], IMMEDIATE | WHOLE)
+    if not any([order.flags & FORCED for order in package.orders]):
+        _try_deal(package, TOOK)
+    if dry_run:
+        return []
+    _try_deal(other, MADE)
+    package.make_splits()
+    for index, order in enumerate(package.orders):
+        announce(state, other.orders[index])
+        announce(state, order)
+        fill(state, TOOK, order, order.price, order.quantity, None, 0)
+        fill(state, MADE, other.orders[index], order.price, order.quantity, None, 0)
+    state.collateral.note_exposure(account)
+    state.collateral.note_exposure(dealer)
+    return [order.key for order in package.orders]
+
+
+def _try_deal(package: Package, kind: i64) -> None:
+    trial = package.trial()
+    for order in package.orders:
+        fill(package.state, kind, order, order.price, order.quantity, trial, 0)
+        order.accrued = 0
+    _conclude(trial, 0)

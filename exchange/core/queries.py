@@ -9,13 +9,14 @@ from librt.vecs import append, vec
 from mypy_extensions import i64
 from numpy.typing import ArrayLike, NDArray
 
-from . import frames
+from . import frames, funding, implied
 from .account import Account, Holding
-from .book import Ladder, Order
-from .codes import BAD_SIDE, BUY, SELL
+from .book import Book, Order
+from .codes import BAD_SIDE, BUY, MARGINS, NEVER, SELL
 from .grid import Grid
 from .inputs import whole
 from .log import Columns
+from .matching import sweep
 from .state import State
 from .tree import Label, Tree
 from .valuation import Valuation
@@ -33,6 +34,16 @@ class OpenOrder(NamedTuple):
     quantity: int
 
 
+class Standing(NamedTuple):
+    """An account's margin, in money units."""
+
+    margin: str
+    equity: int  # at the marks
+    at_risk: int  # equity less the worst case
+    free: int
+    bearable: int  # what it could lose and still be solvent on every path
+
+
 class Queries:
     def __init__(self, state: State) -> None:
         self._state: Final = state
@@ -47,6 +58,14 @@ class Queries:
     @property
     def time(self) -> int:
         return self._state.time
+
+    @property
+    def account_count(self) -> int:
+        return len(self._state.accounts)
+
+    @property
+    def halted(self) -> bool:
+        return self._state.halted
 
     @property
     def path(self) -> list[Label]:
@@ -68,24 +87,34 @@ class Queries:
         return self.tree.prefix(number, self._state.depth(number))
 
     def best(self, contract: SupportsIndex, side: SupportsIndex) -> int | None:
-        """The best resting price on a side, in ticks: the bid for BUY and the ask for SELL."""
-        ladder = self._ladder(contract, side)
-        order = None if ladder is None else ladder.front()
-        return None if order is None else order.price
+        """The best price on a side, implied or direct, in ticks: the bid for BUY and the ask for SELL."""
+        price = implied.best(self._state, self._book(contract), self._side(side))
+        return price if 0 < price < self.grid.ticks else None
 
-    def depth(self, contract: SupportsIndex, side: SupportsIndex, levels: int = 2**62 - 1) -> list[tuple[int, int]]:
-        """(price, quantity) at each level of one side, best first."""
-        ladder = self._ladder(contract, side)
+    def depth(
+        self, contract: SupportsIndex, side: SupportsIndex, levels: int = NEVER, direct: bool = False
+    ) -> list[tuple[int, int]]:
+        """(price, quantity) at each level of one side, best first. `direct` leaves implied quantity out."""
+        if self._state.implied and not direct and not self._state.halted:
+            return sweep(self._state, self._book(contract), self._side(side), levels)
+        ladder = self._book(contract).ladder(self._side(side))
         found: list[tuple[int, int]] = []
-        if ladder is not None:
-            level = ladder.best
-            while level is not None and len(found) < levels:
-                found.append((ladder.rank(level.rank), level.quantity))
-                level = ladder.after(level)
+        level = ladder.best
+        while level is not None and len(found) < levels:
+            found.append((ladder.rank(level.rank), level.quantity))
+            level = ladder.after(level)
         return found
 
+    def mark(self, contract: SupportsIndex) -> int | None:
+        return int(self._book(contract).mark) or None
+
+    def taker_fee(self, price: SupportsIndex) -> float:
+        """The unrounded fee, as a probability, for taking one contract at a price in ticks."""
+        tariff = self._state.tariff
+        return tariff.unrounded(whole(price, "a price in ticks"), False) / (tariff.per_unit * int(self.grid.payout))
+
     def quotes(self) -> NDArray[np.int64]:
-        """A row (contract, bid, bid quantity, ask, ask quantity) for each book in use; 0 for an empty side."""
+        """Rows of (contract, bid, its quantity, ask, its quantity) for direct orders; 0 for an empty side."""
         rows = vec[i64]()
         for contract in sorted(self._state.books):
             book = self._state.books[contract]
@@ -134,6 +163,23 @@ class Queries:
         """The least that the account can end with, over every path and every set of fills."""
         return self.grid.currency(self._state.collateral.worst(self._account(account)))
 
+    def standing(self, account: SupportsIndex) -> Standing:
+        found, collateral = self._account(account), self._state.collateral
+        equity = collateral.equity(found)
+        at_risk = equity - collateral.secured(found)
+        return Standing(
+            MARGINS[found.margin], equity, at_risk, collateral.free(found), funding.bearable(self._state, found)
+        )
+
+    def exposed(self, account: SupportsIndex) -> bool:
+        """Whether the account has ever been able to end below 0."""
+        return self._account(account).exposed
+
+    def last_settlement(self, account: SupportsIndex) -> tuple[float, float]:
+        """The interest that the account got at the latest reveal, and the fees that it paid."""
+        found = self._account(account)
+        return self.grid.currency(found.interest), self.grid.currency(found.settlement_fees)
+
     def value(self, account: SupportsIndex, forecast: ArrayLike) -> float:
         """Cash and positions at a forecast, which has a probability for each of `contracts(horizon)`."""
         leaves: NDArray[np.float64] = np.ascontiguousarray(forecast, np.float64)
@@ -145,7 +191,14 @@ class Queries:
         """Exact totals in money units. `deposited` always equals the sum of the others."""
         state = self._state
         cash = sum([int(account.cash) for account in state.accounts])
-        return {"deposited": state.deposited, "cash": cash, "escrow": state.escrow}
+        return {
+            "deposited": state.deposited,
+            "cash": cash,
+            "escrow": state.escrow,
+            "fees": state.fees,
+            "insurance": state.insurance,
+            "deficit": state.deficit,
+        }
 
     def account_names(self) -> list[str]:
         """By account id."""
@@ -171,19 +224,21 @@ class Queries:
         """Every fill of a resting order, in ticks and lots. `side` is the taker's."""
         return frames.trades(self.log(), self.tree, self.account_names())
 
+    def charges(self) -> pd.DataFrame:
+        """Every fee, rebate, payment of interest and share of a default, in money units."""
+        return frames.charges(self.log(), self.account_names())
+
     def _account(self, account: object) -> Account:
         return self._state.account(whole(account, "an account id"))
 
-    def _ladder(self, contract: object, side: object) -> Ladder | None:
-        number = whole(contract, "a contract id")
-        which: i64 = whole(side, "a side")
-        if which not in (BUY, SELL):
+    def _book(self, contract: object) -> Book:
+        return self._state.book(whole(contract, "a contract id"))
+
+    def _side(self, side: object) -> i64:
+        which = whole(side, "a side")
+        if which != BUY and which != SELL:
             raise self._state.refusal(BAD_SIDE)
-        book = self._state.books.get(number)
-        if book is None:
-            self._state.depth(number)
-            return None
-        return book.ladder(which)
+        return which
 
 
 def _describe(order: Order) -> OpenOrder:

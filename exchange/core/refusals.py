@@ -34,6 +34,11 @@ REFUSALS: Final[dict[int, tuple[str, str]]] = {
     codes.NO_COLLATERAL: ("insufficient_collateral", "the account is {shortfall:,} short of the collateral needed"),
     codes.NO_STOCK: ("insufficient_position", "under cash margin an account can part only with contracts it holds"),
     codes.NO_LIQUIDITY: ("insufficient_liquidity", "the book cannot fill the whole quantity at that price"),
+    codes.OVER_LIMIT: ("position_limit", "the position and its open orders would pass the market's limit"),
+    codes.CROSSING: ("would_trade", "a post-only order must not trade on arrival"),
+    codes.NOT_REDUCING: ("not_reducing", "a reduce-only order needs a position on the other side"),
+    codes.CLOSED: ("closed", "trading is halted, or the market has ended"),
+    codes.NEEDS_MATCHING: ("unsupported", "an auction cannot promise fills, so it does not take this order"),
 }
 
 

@@ -1,28 +1,143 @@
-"""A reveal: pay the contract that came true, kill the other branches, and roll the tree forward."""
+"""Settlement: a reveal, which rolls the tree forward, or fractional prices, which end the market."""
 
 from mypy_extensions import i64
 
 from .account import Account, Holding, subtree
 from .book import Book
-from .codes import AT_REVEAL, PAID, REVEALED
+from .codes import AT_REVEAL, COMMISSION, INTEREST, MAX_MONEY, PAID, PROFIT_FEE, REVEALED, SETTLED
 from .refusals import Rejected
 from .state import State
+from .tariff import share
 
 
 def reveal(state: State, outcome: i64) -> None:
+    """Pay the contract that came true, and kill the other branches."""
     tree = state.tree
+    _check_can_settle(state)
     if state.step > tree.most_steps():
         raise Rejected("too_large", f"a tree of this size can roll for {tree.most_steps():,} steps at most")
     winner = tree.first(1) + outcome
     tree.roll(outcome)
     for account in state.accounts:
+        _pay_interest(state, account)
         if account.order_count > 0:
             for order in account.open_orders():
                 if order.last_step == state.step or tree.depth(order.holding.key) == 0:
                     state.cancel(order, AT_REVEAL)
-        root = account.root
-        if root is not None:
-            _settle(state, account, root, winner)
+        _roll_account(state, account, winner)
+    _roll_books(state, winner)
+    state.expiries = sorted([entry for entry in state.expiries if state.find_order(entry[1]) is not None])
+    state.log.add(REVEALED, contract=winner, quantity=outcome)
+    state.step += 1
+
+
+def settle(state: State, prices: dict[int, int]) -> None:
+    """Pay each contract its price in ticks, and end the market."""
+    _check_can_settle(state)
+    _check_prices(state, prices)
+    holdings = [account.all_holdings() for account in state.accounts]
+    for held in holdings:
+        for holding in held:
+            if holding.position != 0:
+                _price(state, prices, holding.book)
+    for account in state.accounts:
+        _pay_interest(state, account)
+        for order in account.open_orders():
+            state.cancel(order, AT_REVEAL)
+        held = holdings[account.number]
+        _pay(state, account, [(each, _price(state, prices, each.book) if each.position else 0) for each in held])
+        account.root = None
+    for contract in sorted(prices):
+        state.log.add(SETTLED, contract=contract, price=prices[contract])
+    state.halted = state.ended = True
+
+
+def _check_can_settle(state: State) -> None:
+    state.check_live()
+    if state.tariff.interest > 0 and state.supply() > MAX_MONEY:
+        raise Rejected("too_large", "interest has grown the money beyond the limit on deposits; withdraw some")
+
+
+def _check_prices(state: State, prices: dict[int, int]) -> None:
+    """Each family of contracts must share out its parent's price, or the escrow would not cover the payouts."""
+    tree = state.tree
+    parents = {tree.first(0)} | {tree.parent(contract, state.depth(contract)) for contract in prices}
+    for parent in parents:
+        depth = tree.depth(parent)
+        first = tree.first_child(parent, depth)
+        family = [prices.get(child, -1) for child in range(first, first + tree.arity)]
+        total = prices.get(parent, -1) if depth > 0 else int(state.grid.ticks)
+        if min(family) < 0 or sum(family) != total:
+            name = f"the children of {tree.prefix(parent, depth)}" if depth > 0 else "the next outcomes"
+            raise Rejected("bad_price", f"{name} each need a price of 0 or more, adding up to their parent's price")
+
+
+def _price(state: State, prices: dict[int, int], book: Book) -> i64:
+    node: Book | None = book
+    while node is not None and node.contract not in prices:
+        node = node.parent
+    if node is book:
+        return prices[book.contract]
+    if node is None or prices[node.contract] > 0:
+        prefix = state.tree.prefix(book.contract, state.depth(book.contract))
+        raise Rejected("bad_price", f"{prefix} is held, so it needs a price too")
+    return 0
+
+
+def _pay_interest(state: State, account: Account) -> None:
+    """Only cash that is the account's on every path earns, or selling bundles would earn without limit."""
+    account.settlement_fees = 0
+    if state.tariff.interest > 0 and not account.sponsored:
+        earning = min(account.cash, state.collateral.worst(account))
+        account.interest = share(earning, state.tariff.interest, False)
+        state.charge(account, -account.interest, INTEREST)
+
+
+def _roll_account(state: State, account: Account, winner: i64) -> None:
+    root = account.root
+    if root is not None:
+        account.root = None
+        due: list[tuple[Holding, i64]] = []
+        for holding in root.children:
+            if holding.key == winner:
+                due.append((holding, state.grid.ticks))
+                if holding.children:
+                    holding.parent = None
+                    account.root = holding
+            else:
+                for dead in subtree(holding):
+                    due.append((dead, 0))
+                    dead.children.clear()  # breaks the cycle, so that it is freed at once
+        root.children.clear()
+        _pay(state, account, due)
+    if state.collateral.kept_back > 0:
+        account.capital = max(0, state.collateral.worst(account))
+        account.slack = 0
+
+
+def _pay(state: State, account: Account, due: list[tuple[Holding, i64]]) -> None:
+    """Close holdings at these prices, with the fee on each one's profit and the commission on them all."""
+    account.recent = None
+    fees: i64 = 0
+    winnings: i64 = 0
+    for holding, price in due:
+        account.holdings.remove(holding)
+        lots = holding.position
+        units = price * state.grid.tick_value
+        fees += state.move(holding, -lots, units)
+        winnings += holding.flow
+        holding.flow = 0
+        if lots != 0 and price != 0:
+            account.cash += lots * units
+            state.escrow -= int(lots * units)
+            state.log.add(PAID, account.number, contract=holding.key, quantity=lots, amount=lots * units)
+    commission = share(winnings, state.tariff.commission, False)
+    state.charge(account, fees, PROFIT_FEE)
+    state.charge(account, commission, COMMISSION)
+    account.settlement_fees = fees + commission
+
+
+def _roll_books(state: State, winner: i64) -> None:
     survivor = state.books.pop(winner, None) or Book(winner, None, state.shelf)
     for book in state.root.children:
         if book is not survivor:
@@ -30,31 +145,10 @@ def reveal(state: State, outcome: i64) -> None:
     state.root.children.clear()
     survivor.parent = None
     state.root = survivor
-    state.expiries = sorted([entry for entry in state.expiries if state.find_order(entry[1]) is not None])
-    state.log.add(REVEALED, contract=winner, quantity=outcome)
-    state.step += 1
-
-
-def _settle(state: State, account: Account, root: Holding, winner: i64) -> None:
-    account.root = None
-    account.recent = None
-    for holding in root.children:
-        if holding.key != winner:
-            for dead in subtree(holding):
-                account.holdings.remove(dead)
-                dead.children.clear()  # breaks the cycle, so that it is freed at once
-            continue
-        account.holdings.remove(holding)
-        lots = holding.position
-        if lots != 0:
-            payout = lots * state.grid.payout
-            state.move(holding, -lots, -payout)
-            state.escrow -= int(payout)
-            state.log.add(PAID, account.number, contract=winner, quantity=lots, amount=payout)
-        if holding.children:
-            holding.parent = None
-            account.root = holding
-    root.children.clear()
+    ticks = state.grid.ticks
+    for book in state.books.values():  # marks are conditioned on the outcome until there are new ones
+        if book.mark > 0:
+            book.mark = min(book.mark * ticks // survivor.mark, ticks - 1) if survivor.mark > 0 else 0
 
 
 def _delist(state: State, book: Book) -> None:

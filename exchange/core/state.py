@@ -8,24 +8,34 @@ from mypy_extensions import i64
 
 from .account import Account, Holding
 from .book import Book, Order, Shelf
-from .codes import NEVER, REMOVED, TOO_LARGE, UNKNOWN_ACCOUNT, UNKNOWN_CONTRACT
+from .codes import CHARGED, CLOSED, NEVER, REMOVED, TOO_LARGE, UNKNOWN_ACCOUNT, UNKNOWN_CONTRACT
 from .collateral import Collateral
+from .costs import realise
 from .grid import Grid
 from .log import Log
 from .refusals import Rejected, refusal
+from .rules import Rules
 from .table import Table
+from .tariff import Tariff, share
 from .tree import Label, Tree
 
 
 @final
 class State:
-    def __init__(self, outcomes: Sequence[Label], horizon: int, grid: Grid) -> None:
+    def __init__(self, outcomes: Sequence[Label], horizon: int, grid: Grid, rules: Rules) -> None:
+        tariff = Tariff(rules.fees, grid)
         tree = Tree(outcomes, horizon)
         shelf = Shelf(grid.ticks)
         self.tree: Final = tree
         self.grid: Final = grid
         self.shelf: Final = shelf
-        self.collateral: Final = Collateral(grid, tree.arity)
+        self.tariff: Final = tariff
+        self.collateral: Final = Collateral(grid, tree.arity, rules, tariff)
+        self.implied: Final = bool(rules.implied)
+        self.auction: Final = bool(rules.auction)
+        self.cancels_incoming: Final = rules.self_trade == "cancel_incoming"
+        self.halted = False
+        self.ended = False
         self.log: Final = Log()
         self.accounts = vec[Account]()
         self.names: Final[set[str]] = set()
@@ -41,6 +51,9 @@ class State:
         # Sums over all accounts can pass 64 bits, so these are Python integers.
         self.escrow = 0
         self.deposited = 0
+        self.fees = 0  # less rebates and interest
+        self.insurance = 0
+        self.deficit = 0  # negative: defaults that nobody covered
 
     def refusal(self, code: i64) -> Rejected:
         return refusal(code, self.grid.ticks, self.grid.max_lots, self.shortfall, self.grid.scale)
@@ -55,6 +68,18 @@ class State:
         if depth == 0:
             raise self.refusal(UNKNOWN_CONTRACT)
         return depth
+
+    def book(self, contract: i64) -> Book:
+        """A listed contract's book, made on first use."""
+        book = self.books.get(contract)
+        if book is None:
+            depth = self.depth(contract)
+            parent = self.book(self.tree.parent(contract, depth)) if depth > 1 else self.root
+            book = Book(contract, parent, self.shelf)
+            parent.children.append(book)
+            parent.touch()
+            self.books[contract] = book
+        return book
 
     def find_holding(self, account: Account, contract: i64) -> Holding | None:
         """The account's holding in a contract, made on first use; None if the contract is not listed."""
@@ -83,12 +108,7 @@ class State:
 
     def _new_holding(self, account: Account, contract: i64, depth: i64) -> Holding:
         parent = self.holding(account, self.tree.parent(contract, depth)) if depth > 1 else self.root_holding(account)
-        book = self.books.get(contract)
-        if book is None:
-            book = Book(contract, parent.book, self.shelf)
-            parent.book.children.append(book)
-            self.books[contract] = book
-        holding = Holding(account, book, parent)
+        holding = Holding(account, self.book(contract), parent)
         parent.children.append(holding)
         parent.touch()
         account.holdings.add(holding)
@@ -108,6 +128,7 @@ class State:
         order.flags = flags
         order.expires = expires
         order.last_step = self.step
+        order.accrued = 0
         return order
 
     def recycle(self, order: Order) -> None:
@@ -140,11 +161,31 @@ class State:
         account = order.holding.account.number
         self.log.add(kind, account, order.key, order.holding.key, order.side, price, lots, amount, detail)
 
-    def move(self, holding: Holding, lots: i64, cost: i64) -> None:
-        """Add lots to a position, and take their cost from its account."""
+    def move(self, holding: Holding, lots: i64, price: i64) -> i64:
+        """Add lots to a position, as costing `price` units each. Returns the fee due on any profit; moves no cash."""
+        profit = realise(holding, lots, price, self.grid.payout) if holding.account.costed else 0
         holding.position += lots
-        holding.account.cash -= cost
         holding.touch()
+        return share(profit, self.tariff.profit, False) if profit > 0 else 0
+
+    def charge(self, account: Account, units: i64, why: i64, contract: i64 = 0) -> None:
+        """Move money from an account to the exchange's fees."""
+        if units != 0:
+            account.cash -= units
+            self.fees += int(units)
+            self.log.add(CHARGED, account.number, contract=contract, amount=units, detail=why)
+
+    def supply(self) -> int:
+        """All the money that accounts can hold between them."""
+        return self.deposited - min(0, self.fees) - self.deficit
+
+    def check_open(self) -> None:
+        if self.halted:
+            raise self.refusal(CLOSED)
+
+    def check_live(self) -> None:
+        if self.ended:
+            raise self.refusal(CLOSED)
 
     def shrink(self, order: Order, lots: i64) -> None:
         """Take some of a resting order's lots. It keeps its place."""

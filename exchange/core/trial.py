@@ -6,68 +6,121 @@ from mypy_extensions import i64
 
 from .account import Account, Holding
 from .book import Order
-from .codes import NO_COLLATERAL, NO_STOCK
-from .collateral import lacks_stock
+from .codes import BUY, LEVERAGED, NO_COLLATERAL, PROFIT_FEE, SELL
+from .costs import carry
 from .state import State
 
 
 @final
-class Trial:
-    """Remembers an account's cash, the holdings that change and the resting orders that are consumed."""
+class Borrowed:
+    """Lots taken from the fronts of ladders, to be put back."""
 
-    def __init__(self, state: State, account: Account) -> None:
-        self.state: Final = state
-        self.account: Final = account
-        self.cash: Final = account.cash
-        self.holdings: Final[list[tuple[Holding, i64]]] = []
-        self.consumed: Final[list[tuple[Order, i64]]] = []
-        self.holds: Final[list[tuple[Order, i64]]] = []
+    def __init__(self) -> None:
+        self.orders: Final[list[tuple[Order, i64]]] = []
 
-    def move(self, holding: Holding, lots: i64, cost: i64) -> None:
-        self.holdings.append((holding, holding.position))
-        self.state.move(holding, lots, cost)
-
-    def hold(self, order: Order, lots: i64) -> None:
-        self.holds.append((order, order.held))
-        self.state.collateral.hold(order, lots)
-
-    def consume(self, order: Order, lots: i64) -> None:
-        """Take lots from the order at the front of a ladder."""
-        self.consumed.append((order, order.quantity))
+    def take(self, order: Order, lots: i64) -> None:
+        self.orders.append((order, order.quantity))
         ladder = order.holding.book.ladder(order.side)
         ladder.remove(order)
         order.quantity -= lots
         if order.quantity > 0:
             ladder.restore(order)
 
-    def verdict(self) -> i64:
-        """0 if the account keeps its margin rule as it now stands, or else the refusal."""
-        for holding, _ in self.holdings:
-            if lacks_stock(holding):
-                return NO_STOCK
-        for order, _ in self.holds:
-            if lacks_stock(order.holding):
-                return NO_STOCK
-        self.account.slack = 0
-        self.state.shortfall = -self.state.collateral.free(self.account)
-        return NO_COLLATERAL if self.state.shortfall > 0 else 0
-
-    def undo(self) -> None:
-        self.account.cash = self.cash
-        for holding, position in reversed(self.holdings):
-            holding.position = position
-            holding.touch()
-        for order, lots in reversed(self.holds):
-            self.state.collateral.hold(order, lots)
-        for order, lots in reversed(self.consumed):
+    def put_back(self) -> None:
+        for order, lots in reversed(self.orders):
             ladder = order.holding.book.ladder(order.side)
             if order.level is not None:
                 ladder.remove(order)
             order.quantity = lots
             ladder.restore(order)
 
+
+@final
+class Trial:
+    """Remembers an account's cash and each thing that changes. It ends in `undo` or `keep`."""
+
+    def __init__(self, state: State, account: Account) -> None:
+        # New marks or a new stake can leave an account short. It may then do what does not make that worse.
+        can_be_short = account.margin == LEVERAGED or state.collateral.kept_back > 0
+        self.allowed: Final[i64] = min(0, state.collateral.free(account)) if can_be_short else 0
+        self.state: Final = state
+        self.account: Final = account
+        self.cash: Final = account.cash
+        self.capital: Final = account.capital
+        self.slack: i64 = 0
+        self.holdings: Final[list[tuple[Holding, i64, i64, i64]]] = []
+        self.holds: Final[list[tuple[Order, i64]]] = []
+        self.fees: Final[list[tuple[i64, i64]]] = []
+        self.borrowed: Final = Borrowed()
+
+    def move(self, holding: Holding, lots: i64, price: i64) -> None:
+        self._remember(holding)
+        fee = self.state.move(holding, lots, price)
+        if fee > 0:
+            self.account.cash -= fee
+            self.fees.append((holding.key, fee))
+
+    def carry(self, holding: Holding, lots: i64, price: i64) -> None:
+        self._remember(holding)
+        if self.account.costed and lots != 0:
+            carry(holding, lots, price, self.state.grid.payout)
+        holding.position += lots
+        holding.touch()
+
+    def hold(self, order: Order, lots: i64) -> None:
+        self.holds.append((order, order.held))
+        self.state.collateral.hold(order, lots)
+
+    def verdict(self) -> i64:
+        """0 if the account keeps its rules as it now stands, or else the refusal."""
+        account, collateral = self.account, self.state.collateral
+        account.slack = 0
+        if account.restricted:
+            code = self._breach()
+            if code < 0:
+                return code
+        free = collateral.free(account)
+        self.slack = max(0, min(free, collateral.secured(account)))
+        self.state.shortfall = self.allowed - free
+        return NO_COLLATERAL if free < self.allowed else 0
+
+    def undo(self) -> None:
+        self.account.cash = self.cash
+        self.account.capital = self.capital
+        for holding, position, basis, flow in reversed(self.holdings):
+            holding.position = position
+            holding.basis = basis
+            holding.flow = flow
+            holding.touch()
+        for order, lots in reversed(self.holds):
+            self.state.collateral.hold(order, lots)
+        self.borrowed.put_back()
+
+    def keep(self) -> None:
+        self.charge_fees()
+        self.state.collateral.note_exposure(self.account)
+
+    def charge_fees(self) -> None:
+        """Log the fees on profit that the trial has taken."""
+        for contract, fee in self.fees:
+            self.account.cash += fee
+            self.state.charge(self.account, fee, PROFIT_FEE, contract)
+
     def keep_or_raise(self) -> None:
         code = self.verdict()
         if code < 0:
             self.undo()
             raise self.state.refusal(code)
+        self.keep()
+
+    def _remember(self, holding: Holding) -> None:
+        self.holdings.append((holding, holding.position, holding.basis, holding.flow))
+
+    def _breach(self) -> i64:
+        """Checks each side of each holding that has grown. A shortage of stock is named before a limit."""
+        sides = [(order.holding, order.side) for order, held in self.holds if order.held > held]
+        for holding, position, _, _ in self.holdings:
+            if holding.position != position:
+                sides.append((holding, BUY if holding.position > position else SELL))
+        codes = [self.state.collateral.breach(holding, side, 0, 0) for holding, side in sides]
+        return max([code for code in codes if code < 0], default=0)

@@ -46,7 +46,7 @@ class CsvReality(Reality):
             raise InputError(f"{path}: no rows below the header")
         self.steps = len(self.series)
 
-    def draw(self, history: Integers, rng: np.random.Generator) -> int:
+    def draw(self, history: Integers, arity: int, rng: np.random.Generator) -> int:
         return self.series[len(history)]
 
     def _label(self, cell: str) -> int:

@@ -31,10 +31,15 @@ def read_column(path: Path, name: str) -> Iterator[tuple[int, str]]:
         separator, above, header = _find_header(path, text, plain(name))
         column = header.index(plain(name))
         rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+        gap = 0
         for row in islice(rows, above + 1, None):
             if any(cell.strip() for cell in row[len(header) :]):
                 raise InputError(f"{path}, line {rows.line_num}: {len(row)} cells under {len(header)} headings")
-            if any(cell.strip() for cell in row):
+            if not any(cell.strip() for cell in row):
+                gap = gap or rows.line_num
+            elif gap and len(header) == 1:  # in a single column, an empty row is a missing value
+                yield gap, ""
+            else:
                 yield rows.line_num, row[column].strip() if column < len(row) else ""
     except csv.Error as error:
         raise InputError(f"{path}: not readable as CSV: {error}") from None

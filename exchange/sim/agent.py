@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import ArrayLike
 
-from ..theory.layout import Floats, Integers
+from ..theory.layout import Floats, Integers, is_measure, numbers
 
 if TYPE_CHECKING:
     from .outlook import Outlook
@@ -28,23 +28,31 @@ class Reality(ABC):
     steps: int | None = None  # how many it has, if they run out
 
     @abstractmethod
-    def draw(self, history: Integers, rng: np.random.Generator) -> int:
-        """The next outcome."""
+    def draw(self, history: Integers, arity: int, rng: np.random.Generator) -> int:
+        """The next outcome, below `arity`."""
 
 
 class Model(Reality):
     """Probabilities for what comes next. A model can be Reality, a forecaster's model or a sceptic's belief."""
 
     @abstractmethod
-    def forecast(self, history: Integers, horizon: int) -> Floats:
+    def forecast(self, history: Integers, horizon: int) -> ArrayLike:
         """A probability for each sequence of the next `horizon` outcomes, the last varying fastest."""
+
+    def probabilities(self, history: Integers, arity: int, horizon: int) -> Floats:
+        """The forecast, checked."""
+        what = f"{type(self).__name__}'s forecast for horizon {horizon}"
+        forecast = numbers(self.forecast(history, horizon), arity**horizon, what)
+        if not is_measure(forecast):
+            raise ValueError(f"{what} must be probabilities that sum to 1; got {forecast}")
+        return forecast
 
     def ready(self, history: Integers) -> bool:
         """Whether the model has seen enough to be worth betting on."""
         return True
 
-    def draw(self, history: Integers, rng: np.random.Generator) -> int:
-        cumulative = self.forecast(history, 1).cumsum()
+    def draw(self, history: Integers, arity: int, rng: np.random.Generator) -> int:
+        cumulative = self.probabilities(history, arity, 1).cumsum()
         return int(cumulative.searchsorted(rng.random() * cumulative[-1], side="right"))
 
 
@@ -54,6 +62,11 @@ class Agent(ABC):
     @abstractmethod
     def act(self, view: View) -> None:
         """Look at the market, and place or cancel orders."""
+
+    def on_margin_call(self, view: View) -> None:
+        """By default, meet the call from the reserve if that is enough."""
+        if (call := view.margin_call) is not None and call.amount <= view.reserve:
+            view.deposit(call.amount)
 
 
 @dataclass(kw_only=True, eq=False)

@@ -5,16 +5,16 @@ import numpy as np
 from ..core.codes import BUY, SELL
 from ..core.refusals import Rejected
 from ..theory.layout import Floats, Integers, Layout, layout
+from ..venue.orderbook import Leg, Split
 from .rounding import quote_ticks, to_lots
 from .seat import Seat
 from .situation import Rule, Situation
 
 LEVELS = 32  # of each side of each book, shown to a sceptic
-HALVINGS = 24
+NEARLY_ALL = 1 - 1e-5  # tried first, since rounding to lots is the usual cause of a refusal
+HALVINGS = 14
 
-Leg = tuple[int, int, int, int]
-Split = tuple[int | None, int]
-Depth = list[tuple[int, int]]
+Offers = list[tuple[int, int, float, float]]  # price in ticks, lots, and the price and weight after fees
 
 
 def quote(seat: Seat, bids: Floats, asks: Floats, size: float | None) -> None:
@@ -27,94 +27,140 @@ def quote(seat: Seat, bids: Floats, asks: Floats, size: float | None) -> None:
         for side, price in ((BUY, bid), (SELL, ask))
         if price
     ]
-    lots = seat.sponsor.quote_lots if size is None else min(to_lots(exchange.grid, size), seat.sponsor.quote_lots)
-    if seat.funded:
-        ample = 4 * world.layout.horizon * lots * exchange.grid.payout
-        if exchange.free_collateral(seat.account) > exchange.grid.currency(2 * ample):
-            seat.sponsor.skim(seat.account, ample)
-    while True:
+
+    def send(lots: int) -> None:
         legs = [(contract, side, price, lots) for contract, side, price in prices if lots]
+        stock = _stock(seat, world.layout, -lots * (ask_ticks > 0)) if seat.margin == "cash" else []
+        world.mechanism.requote(seat.account, legs, stock)
+
+    lots = seat.sponsor.quote_lots if size is None else min(to_lots(exchange.grid, size), seat.sponsor.quote_lots)
+    if seat.funded and size is None:
+        _displace_rivals(seat, bid_ticks, ask_ticks)
+    if seat.funded:
+        seat.sponsor.back(seat.account, 4 * world.layout.horizon * lots * exchange.grid.payout, lambda: send(lots))
+        return None
+    interpolate = True
+    while True:
         try:
-            exchange.replace(seat.account, legs, _stock(seat, world.layout, -lots * (ask_ticks > 0)))
-            return
+            return send(lots)
         except Rejected as refusal:
-            if not refusal.shortfall_units or not lots:
+            if refusal.reason not in ("insufficient_collateral", "position_limit"):
                 raise
-            if seat.funded:
-                seat.sponsor.fund(seat.account, refusal.shortfall_units + ample // 4)
-            else:
-                # Free collateral is concave in the size, so interpolating never overshoots.
-                exchange.replace(seat.account, [], _stock(seat, world.layout, 0 * ask_ticks))
-                free = int(max(0.0, exchange.free_collateral(seat.account)) * exchange.grid.scale)
-                lots = lots * free // (free + refusal.shortfall_units)
+            send(0)
+            # Free collateral is concave in the size, so but for fees and rounding one interpolation is enough.
+            free, lacking = max(0, exchange.standing(seat.account).free), refusal.shortfall_units
+            lots = lots * free // (free + lacking) if lacking and interpolate else lots * 3 // 4
+            interpolate = False
+
+
+def _displace_rivals(seat: Seat, bid_ticks: Integers, ask_ticks: Integers) -> None:
+    """Two unlimited quotes that cross would trade without limit and leave nothing, so the older set gives way."""
+    world = seat.world
+    for rival, (bids, asks) in list(world.unlimited_quotes.items()):
+        if (
+            rival != seat.account
+            and (((bids >= ask_ticks) & (ask_ticks > 0)) | ((bid_ticks >= asks) & (asks > 0))).any()
+        ):
+            world.mechanism.requote(rival, [])
+            del world.unlimited_quotes[rival]
+    world.unlimited_quotes[seat.account] = bid_ticks, ask_ticks
 
 
 def rebalance(seat: Seat, rule: Rule, lookahead: int) -> None:
-    """Show the rule its situation, and trade to its targets in one all-or-none basket."""
-    world, exchange, grid = seat.world, seat.world.exchange, seat.world.exchange.grid
+    """Show the rule its situation, and trade to its targets: all at once, or else scaled down together."""
+    world, exchange = seat.world, seat.world.exchange
     assert seat.forecaster is not None
     capital = seat.value()
     if capital <= 0:
         return
     tree = layout(exchange.tree.arity, lookahead)
     contracts = world.contracts[: tree.size]
-    bids = [exchange.depth(contract, BUY, LEVELS) for contract in contracts]
-    asks = [exchange.depth(contract, SELL, LEVELS) for contract in contracts]
-    held = world.holdings(seat.account, tree.size)
-    lot, ticks = grid.lot / capital, grid.ticks
-    holdings = held.astype(np.float64) * lot
+    bids = [_offers(seat, contract, BUY) for contract in contracts]
+    asks = [_offers(seat, contract, SELL) for contract in contracts]
+    lot = exchange.grid.lot / capital
+    holdings = world.holdings(seat.account, tree.size).astype(np.float64) * lot
     cash = exchange.cash(seat.account) / capital
+    kept_back = 0 if seat.margin == "leveraged" else 1 - exchange.rules.stake_limit
     situation = Situation(
         exchange.tree.outcomes,
         world.history,
         tree,
         world.forecasts[seat.forecaster].prices[: tree.size],
-        [[(price / ticks, lots * lot) for price, lots in levels] for levels in bids],
-        [[(price / ticks, lots * lot) for price, lots in levels] for levels in asks],
-        holdings,
+        [[(price, lots * weight * lot) for _, lots, price, weight in offers] for offers in bids],
+        [[(price, lots * weight * lot) for _, lots, price, weight in offers] for offers in asks],
+        holdings.copy(),
         cash,
         np.maximum(cash + tree.payoffs(holdings), 0),
+        kept_back and kept_back + 2 * lookahead * lot,  # with room for rounding to lots
         seat.rng,
     )
-    wanted = (situation.ask_rule(rule) / lot - held).tolist()
-    for index, lots in enumerate(wanted):
-        available = sum(size for _, size in (asks if lots > 0 else bids)[index])
-        wanted[index] = max(-available, min(lots, available))
+    wanted = ((situation.ask_rule(rule) - holdings) / lot).tolist()
+    trades = [
+        (index, BUY, asks[index]) if lots > 0 else (index, SELL, bids[index])
+        for index, lots in enumerate(wanted)
+        if abs(lots) > 0.25
+    ]
+    sizes = [
+        min(abs(wanted[index]), sum(lots * weight for _, lots, _, weight in offers)) for index, _, offers in trades
+    ]
+    limits = [_walk(offers, size)[0] for (_, _, offers), size in zip(trades, sizes, strict=True)]
 
     def send(share: float, dry_run: bool) -> None:
-        trades = [round(share * lots) for lots in wanted]
-        legs = [_leg(*each) for each in zip(contracts, trades, bids, asks, strict=True) if each[1]]
+        legs: list[Leg] = []
+        change = [0] * tree.size
+        for (index, side, offers), size, price in zip(trades, sizes, limits, strict=True):
+            lots = _walk(offers, share * size)[1]
+            if lots:
+                legs.append((contracts[index], side, price, lots))
+                change[index] = side * lots if side == SELL or world.mechanism.fills_at_once else 0
         if legs:
-            exchange.basket(seat.account, legs, _stock(seat, tree, trades), dry_run)
+            stock = _stock(seat, tree, change) if seat.margin == "cash" else []
+            world.mechanism.rebalance(seat.account, legs, stock, dry_run)
 
     try:
         send(1.0, dry_run=False)
     except Rejected:
         allowed, refused = 0.0, 1.0
-        for _ in range(HALVINGS):
-            share = (allowed + refused) / 2
+        for halving in range(HALVINGS):
+            share = (allowed + refused) / 2 if halving else NEARLY_ALL
             try:
                 send(share, dry_run=True)
                 allowed = share
+                if share == NEARLY_ALL:
+                    break
             except Rejected:
                 refused = share
         send(allowed, dry_run=False)
 
 
-def _leg(contract: int, lots: int, bids: Depth, asks: Depth) -> Leg:
-    """An order priced at the last level that it needs."""
-    left = abs(lots)
-    for price, size in asks if lots > 0 else bids:  # noqa: B007
-        left -= size
-        if left <= 0:
+def _offers(seat: Seat, contract: int, side: int) -> Offers:
+    """Direct orders only: implied prices reuse them, and a rule would count the same lots twice."""
+    world = seat.world
+    offers = []
+    for ticks, lots in world.mechanism.depth(contract, side, LEVELS, True):
+        price, weight = world.after_fees(-side, ticks)
+        if 0 < price < 1:
+            offers.append((ticks, lots, price, weight))
+    return offers
+
+
+def _walk(offers: Offers, size: float) -> tuple[int, int]:
+    """The lots that make up a size after fees, and the last price that they need."""
+    total = limit = 0
+    for price, lots, _, weight in offers:
+        taken = min(lots, round(size / weight))
+        if taken <= 0:
             break
-    return contract, BUY if lots > 0 else SELL, price, abs(lots)
+        total += taken
+        size -= taken * weight
+        limit = price
+        if taken < lots:
+            break
+    return limit, total
 
 
 def _stock(seat: Seat, tree: Layout, change: Integers | list[int]) -> list[Split]:
-    """Under cash margin, the bundles and splits that cover what this change of positions would leave short."""
-    if seat.margin != "cash":
-        return []
+    """The bundles and splits that cover what a change of positions would leave short, as cash margin requires."""
     splits = tree.splits_to_long(seat.world.holdings(seat.account, tree.size) + change)
     parents = [None, *seat.world.contracts]
     return [(parent, lots) for parent, lots in zip(parents, splits.tolist(), strict=False) if lots]

@@ -10,6 +10,7 @@ from ..core.refusals import Rejected
 from ..core.tree import Label
 from ..errors import suggest
 from ..theory.layout import Floats, Integers
+from .rounding import TIME_A_STEP
 from .seat import Seat
 
 
@@ -21,15 +22,21 @@ class Order(NamedTuple):
     quantity: float
 
 
+class MarginCall(NamedTuple):
+    amount: float  # what would restore the initial margin
+    deadline: float
+
+
 class Outlook:
     """The half of a view that cannot trade. Forecasts are made from it, while every portfolio is frozen."""
 
-    __slots__ = ("_account", "_exchange", "_grid", "_seat")
+    __slots__ = ("_account", "_exchange", "_grid", "_mechanism", "_seat")
 
     def __init__(self, seat: Seat) -> None:
         self._seat = seat
         self._account = seat.account
         self._exchange = seat.world.exchange
+        self._mechanism = seat.world.mechanism
         self._grid = seat.world.exchange.grid
 
     @property
@@ -85,6 +92,21 @@ class Outlook:
         return self._exchange.free_collateral(self._account)
 
     @property
+    def reserve(self) -> float:
+        """The agent's money outside the exchange."""
+        return float(self._seat.reserve)
+
+    @property
+    def margin_call(self) -> MarginCall | None:
+        deadline = self._seat.world.desk.deadlines.get(self._account)
+        return None if deadline is None else MarginCall(max(0.0, -self.free_collateral), deadline / TIME_A_STEP)
+
+    @property
+    def time(self) -> float:
+        """In steps: step n runs from time n to just before n + 1."""
+        return self._exchange.time / TIME_A_STEP
+
+    @property
     def last_refusal(self) -> Rejected | None:
         return self._seat.last_refusal
 
@@ -100,16 +122,16 @@ class Outlook:
         return self._exchange.prefix(contract)
 
     def bid(self, contract: int) -> float | None:
-        price = self._exchange.best(contract, BUY)
+        price = self._mechanism.best(contract, BUY)
         return None if price is None else price / self._grid.ticks
 
     def ask(self, contract: int) -> float | None:
-        price = self._exchange.best(contract, SELL)
+        price = self._mechanism.best(contract, SELL)
         return None if price is None else price / self._grid.ticks
 
     def book(self, contract: int, side: int, levels: int = 10) -> list[tuple[float, float]]:
         """(price, quantity) for the best levels of the bids (BUY) or the asks (SELL)."""
-        depth = self._exchange.depth(contract, side, levels)
+        depth = self._mechanism.depth(contract, side, levels)
         return [(price / self._grid.ticks, lots * self._grid.lot) for price, lots in depth]
 
     def prices(self, forecaster: str | None = None) -> Floats:

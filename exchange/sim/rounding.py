@@ -1,6 +1,7 @@
 """From probabilities and contracts to ticks and lots, never in the trader's disfavour."""
 
 import math
+from fractions import Fraction
 
 import numpy as np
 
@@ -8,6 +9,8 @@ from ..core.codes import BUY, NEVER
 from ..core.grid import Grid
 from ..core.refusals import Rejected
 from ..theory.layout import Floats, Integers
+
+TIME_A_STEP = 10**9
 
 
 def _slack(grid: Grid) -> float:
@@ -30,6 +33,18 @@ def to_lots(grid: Grid, quantity: float) -> int:
     if not 1 <= lots <= NEVER:
         raise Rejected("bad_quantity", f"a quantity must be at least one lot ({grid.lot:g}); got {quantity}")
     return int(lots)
+
+
+def to_amount(grid: Grid, amount: float) -> Fraction:
+    """Currency, rounded down to the money unit."""
+    if not 0 <= amount < math.inf:
+        raise Rejected("bad_amount", f"an amount must be 0 or more; got {amount}")
+    return Fraction(int(amount * grid.scale * (1 + 4e-16) + 1e-6), grid.scale)
+
+
+def to_time(steps: float) -> int:
+    """Agents count time in steps: step n runs from time n to just before n + 1."""
+    return round(min(steps * TIME_A_STEP, NEVER))
 
 
 def quote_ticks(grid: Grid, bids: Floats, asks: Floats) -> tuple[Integers, Integers]:

@@ -11,7 +11,7 @@ from ..core.tree import Label
 from ..errors import suggest
 from ..theory.ideal import IdealMarket
 from ..theory.kelly import Ladder
-from ..theory.layout import Floats, Integers, Layout
+from ..theory.layout import Floats, Integers, Layout, numbers
 
 # The ideal market gives away a contract that the forecaster calls impossible, and then no bet is the best.
 LEAST_IDEAL_ASK = 1e-100
@@ -25,11 +25,12 @@ class Situation:
     history: Integers  # outcomes so far, numbered from 0
     layout: Layout
     forecast: Floats  # the forecaster's probability for each contract
-    bid_levels: list[Ladder]  # for each contract, (price, size) from the best
+    bid_levels: list[Ladder]  # for each contract, (price, size) from the best, after fees
     ask_levels: list[Ladder]
     holdings: Floats
     cash: float
     wealth: Floats  # at each leaf, if nothing more is traded
+    floor: float  # the least wealth that a stake limit allows
     rng: np.random.Generator
 
     @property
@@ -53,10 +54,7 @@ class Situation:
 
     def ask_rule(self, rule: "Rule") -> Floats:
         """The rule's targets, checked."""
-        targets = np.asarray(rule(self), np.float64)
-        if targets.shape != (self.layout.size,) or not np.isfinite(targets).all():
-            raise ValueError(f"targets must be {self.layout.size} finite numbers, one a contract; got {targets}")
-        return targets
+        return numbers(rule(self), self.layout.size, "targets (a position in each contract)")
 
 
 Rule = Callable[[Situation], ArrayLike]
@@ -76,5 +74,6 @@ def ideal_situation(
         market.positions.copy(),
         market.cash,
         market.wealth.copy(),
+        0.0,
         rng,
     )

@@ -1,5 +1,6 @@
 """Keeps forecasters funded and sceptics at a workable size, so that the integer range never limits evidence."""
 
+from collections.abc import Callable
 from fractions import Fraction
 
 from ..core.exchange import Exchange
@@ -13,7 +14,7 @@ DEPTH_OVER_CAPITAL = 1000
 class Sponsor:
     def __init__(self, exchange: Exchange, contracts: int, forecasters: int, sceptics: int) -> None:
         self.exchange = exchange
-        self.account = exchange.open_account(NAME, margin="full")
+        self.account = exchange.open_account(NAME, margin="full", sponsored=True)
         grid = exchange.grid
         # Quotes take at most a sixteenth of what an account may hold, which leaves room for their fills.
         self.quote_lots: int = max(1, grid.max_lots // (32 * contracts * max(1, forecasters)))
@@ -26,16 +27,29 @@ class Sponsor:
 
     def skim(self, account: int, keep_units: int) -> None:
         """Withdraw free collateral beyond `keep_units`."""
-        scale = self.exchange.grid.scale
-        spare = int(self.exchange.free_collateral(account) * scale * (1 - 1e-12)) - keep_units
+        spare = self.exchange.standing(account).bearable - keep_units
         if spare > 0:
-            self.exchange.withdraw(account, Fraction(spare, scale))
+            self.exchange.withdraw(account, Fraction(spare, self.exchange.grid.scale))
+
+    def back(self, account: int, ample_units: int, command: Callable[[], None]) -> None:
+        """Run a command with whatever collateral it needs, keeping the account's spare money near `ample_units`."""
+        if self.exchange.free_collateral(account) > self.exchange.grid.currency(2 * ample_units):
+            self.skim(account, ample_units)
+        while True:
+            try:
+                return command()
+            except Rejected as refusal:
+                if not refusal.shortfall_units:
+                    raise
+                self.fund(account, refusal.shortfall_units + ample_units // 4)
 
     def rescale(self, account: int, factor: float) -> None:
         """Multiply an account's cash and every position by one factor, as a transfer in kind.
 
         If the result would not fit, the factor moves toward 1. Any factor keeps the evidence valid.
         """
+        if self.exchange.rules.stake_limit < 1:
+            self.exchange.assess(account, 0)
         while not 0.99 < factor < 1.01:
             try:
                 self._transfer(account, factor - 1)

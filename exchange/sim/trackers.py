@@ -2,6 +2,8 @@
 
 import copy
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -20,33 +22,54 @@ class Traded:
         """With a `stake`, capital is brought back to it whenever it has doubled or halved."""
         assert seat.forecaster is not None
         self.seat = seat
+        self.exchange = seat.world.exchange
         self.against = seat.forecaster
         self.stake = stake
-        self.ceiling = max(seat.sponsor.most_capital, 2 * seat.world.exchange.cash(seat.account))
+        self.ceiling = max(seat.sponsor.most_capital, 2 * self.exchange.cash(seat.account))
         self.log_evidence = 0.0
         self.lapsed: str | None = None  # why there is no e-value
-        self.start = self.end = seat.world.exchange.cash(seat.account)
+        self.start = self.end = self.capital = self.exchange.cash(seat.account)
+        seat.around_transfer = self.around_transfer
 
     def open(self) -> None:
         if not self.seat.world.forecasts[self.against].coherent:
-            self.lapse(f"the forecast was incoherent at step {self.seat.world.exchange.step}")
-        capital = self.start
+            self.lapse(f"the forecast was incoherent at step {self.exchange.step}")
+        capital = self.capital
         if self.stake is None:
             target = capital if capital <= self.ceiling else self.ceiling / 2
         else:
             target = capital if self.stake / 2 < capital < 2 * self.stake else self.stake
         if capital > 0 and target != capital:
             self.seat.sponsor.rescale(self.seat.account, target / capital)
-            self.start = self.seat.value()
-            self.seat.transferred += self.start - capital
+            self.capital = self.seat.value()
+            self.seat.transferred += self.capital - capital
+            self.start *= self.capital / capital  # the settlement fees that it still includes scale too
 
     def freeze(self) -> None:
         self.end = self.seat.value()
+        if self.exchange.exposed(self.seat.account):
+            self.lapse(f"from step {self.exchange.step} its leveraged account could end below zero")
 
-    def revalue(self) -> None:
-        value = self.seat.value()
-        self.log_evidence += log_factor(self.start, self.end, value)
-        self.start = value
+    def revalue(self, was_forecast: bool = True) -> None:
+        """After a settlement. Its interest belongs to this period, and its fees to the next."""
+        interest, fees = self.exchange.last_settlement(self.seat.account)
+        self.capital = self.seat.value()
+        end, revalued = self.end + interest, self.capital + fees
+        self.log_evidence += log_factor(self.start, end, revalued if was_forecast else end)
+        self.start = revalued
+
+    def close(self) -> None:
+        """End a period in which nothing was revealed."""
+        self.freeze()
+        self.log_evidence += log_factor(self.start, self.end, self.end)
+
+    @contextmanager
+    def around_transfer(self) -> Iterator[None]:
+        """A deposit or a withdrawal ends one period and starts another."""
+        self.freeze()
+        yield
+        self.log_evidence += log_factor(self.start, self.end, self.end)
+        self.start = self.seat.value()
 
     def lapse(self, why: str) -> None:
         self.log_evidence = math.nan
@@ -80,6 +103,10 @@ class Twin:
             self.market = None
         elif self.market is not None:
             self.market.reveal(outcome, forecast)
+
+    def settle(self, leaf_prices: Floats) -> None:
+        if self.market is not None:
+            self.market.settle(self.seat.world.layout.prices(leaf_prices)[self.layout.levels[-1]])
 
     def _forecast(self) -> Floats | None:
         assert self.seat.forecaster is not None

@@ -1,12 +1,13 @@
 """The public facts of a run, which every agent's view draws on."""
 
 import hashlib
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from ..core.exchange import Exchange
+from ..core.codes import BUY
 from ..theory.layout import Floats, Integers, Layout, is_measure, layout
+from ..venue.margin import MarginDesk
 
 
 class Announcement:
@@ -20,10 +21,14 @@ class Announcement:
 
 
 class World:
-    def __init__(self, exchange: Exchange, seed: int) -> None:
-        self.exchange = exchange
+    def __init__(self, desk: MarginDesk, seed: int) -> None:
+        self.desk = desk
+        self.mechanism = desk.mechanism
+        self.exchange = desk.exchange
+        self.after_fees = lru_cache(4096)(self._after_fees)
         self.seed = seed
         self.forecasts: dict[str, Announcement] = {}
+        self.unlimited_quotes: dict[int, tuple[Integers, Integers]] = {}  # bids and asks in ticks, by account
         self._outcomes = np.zeros(64, np.int64)  # filled as they are revealed, so it never holds the future
         self._contracts: list[int] | None = None
         self.history = self._first(0)
@@ -57,17 +62,28 @@ class World:
         return self.exchange.value(account, self.forecasts[forecaster].leaves)
 
     def reveal(self, outcome: int) -> None:
-        self.exchange.reveal(self.exchange.tree.outcomes[outcome])
+        self.mechanism.reveal(outcome)
         known = len(self.history)
         if known == len(self._outcomes):
             self._outcomes = np.pad(self._outcomes, (0, known))
         self._outcomes[known] = outcome
         self.history = self._first(known + 1)
         self._contracts = None
+        self.unlimited_quotes.clear()
 
     def stream(self, role: str, name: str = "") -> int:
         """A seed keyed by name, so that no other agent's presence changes the draws."""
         return int.from_bytes(hashlib.sha256(f"{self.seed}/{role}/{name}".encode()).digest())
+
+    def _after_fees(self, side: int, ticks: int) -> tuple[float, float]:
+        """Taking one contract at this price wins and loses the same as `weight` contracts at `price` with no fees."""
+        fees, price = self.exchange.rules.fees, ticks / int(self.exchange.grid.ticks)
+        stake = price if side == BUY else 1 - price
+        weight = 1 - (fees.profit + fees.commission) * (1 - stake)
+        if weight == 1:
+            return price + side * self.exchange.taker_fee(ticks), 1.0
+        stake = (stake + self.exchange.taker_fee(ticks)) / weight
+        return stake if side == BUY else 1 - stake, weight
 
     def _first(self, count: int) -> Integers:
         history = self._outcomes[:count]

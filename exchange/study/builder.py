@@ -1,6 +1,7 @@
 """Builds objects from a scenario's tables, checking each key against the constructor's signature."""
 
 import copy
+import dataclasses
 import inspect
 import math
 import re
@@ -13,8 +14,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
+from ..core.refusals import Rejected
 from ..errors import InputError, SettingError, suggest
-from ..sim.agent import Reality
+from ..sim.agent import Forecaster, Reality, Sceptic
 from ..sim.simulation import own_traceback
 from . import plugins
 
@@ -56,7 +58,8 @@ class Builder:
                 raise self.error(f"{where}.kind", str(error)) from None
         found = self._classes[group, kind]
         if not issubclass(found, base):
-            raise self.error(f"{where}.kind", f"{kind!r} cannot serve here: it is no {base.__name__}")
+            why = "it can only be Reality" if issubclass(found, Reality) else f"it is no subclass of {base.__name__}"
+            raise self.error(f"{where}.kind", f"{kind!r} cannot serve here: {why}")
         if inspect.isabstract(found):
             missing = ", ".join(sorted(vars(found)["__abstractmethods__"]))
             raise self.error(f"{where}.kind", f"{found.__name__} must define the method {missing}")
@@ -75,6 +78,15 @@ class Builder:
     def prepare(self, factory: Callable[..., T], table: Table, where: str, others: Iterable[str]) -> Callable[[], T]:
         """Check the table once, for any number of builds. Each build gets its own copy of the settings."""
         parameters, open_ended = signature(factory)
+        # A subclass with a constructor of its own still has its interface's settings, such as `spread`.
+        inherited = {
+            key: found
+            for base in (Forecaster, Sceptic)
+            if isinstance(factory, type) and issubclass(factory, base) and not open_ended
+            for key, found in signature(base)[0].items()
+            if key not in parameters and key in table
+        }
+        parameters.update(inherited)
         supplied = {}
         if self.outcomes and "outcomes" in parameters:
             del parameters["outcomes"]
@@ -94,7 +106,12 @@ class Builder:
 
         def make() -> T:
             try:
-                return factory(**copy.deepcopy(settings), **supplied)
+                fresh = copy.deepcopy(settings)
+                later = {key: fresh.pop(key) for key in inherited}
+                made = factory(**fresh, **supplied)
+                for key, value in later.items():
+                    setattr(made, key, value)
+                return made
             except InputError:
                 raise
             except SettingError as error:
@@ -104,11 +121,22 @@ class Builder:
 
         return make
 
+    def attempt(self, where: str, work: Callable[[], T]) -> T:
+        """Run the package's own checks on a table, and put its place in their message."""
+        try:
+            return work()
+        except SettingError as error:
+            raise self.error(f"{where}.{error.key}", error.problem) from None
+        except (ValueError, Rejected) as error:
+            raise self.error(where, str(error)) from None
+
     def _setting(self, table: Table, key: str, hint: Any, where: str) -> Any:
         union = typing.get_origin(hint) in (types.UnionType, typing.Union)
         for option in typing.get_args(hint) if union else [hint]:
             if isinstance(option, type) and issubclass(option, Reality):
                 return self.model(table[key], where, option)
+            if isinstance(option, type) and dataclasses.is_dataclass(option):
+                return self.build(option, self.convert(table[key], dict, where), where)
             if option is Path:
                 self.files.append((table, key))
                 return self.folder / self.convert(table[key], str, where)

@@ -3,23 +3,25 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..core.frames import frame, labelled, prefixes
-from ..sim import sponsor
+from ..sim.rounding import TIME_A_STEP
 from ..sim.simulation import Simulation
 from ..theory.evidence import first_rejection, log_average
 from ..theory.layout import Floats
+from ..venue.margin import MARGIN_EVENTS
 from .scenario import Scenario
 from .summary import Finding, summarise
 
 if TYPE_CHECKING:
     import pandas as pd
 
-TABLES = ("orders", "trades", "quotes", "accounts", "evidence", "outcomes", "forecasts", "events")
+TABLES = ("orders", "trades", "quotes", "accounts", "evidence", "outcomes", "forecasts", "charges", "margin", "events")
 
 
 class Result:
@@ -29,7 +31,7 @@ class Result:
         self.scenario = scenario
         self._simulation = simulation
         self._exchange = simulation.world.exchange
-        self.steps = len(simulation.world.history)
+        self.steps = simulation.steps_done
         self._rows = {name: np.array(test.rows).reshape(-1, 3).T for name, test in simulation.tests.items()}
 
     def __repr__(self) -> str:
@@ -108,7 +110,7 @@ class Result:
     @cached_property
     def outcomes(self) -> pd.DataFrame:
         outcomes = labelled(self._simulation.world.history, self._exchange.tree.outcomes)
-        return frame({"step": np.arange(1, self.steps + 1), "outcome": outcomes})
+        return frame({"step": np.arange(1, len(outcomes) + 1), "outcome": outcomes})
 
     @cached_property
     def orders(self) -> pd.DataFrame:
@@ -116,7 +118,30 @@ class Result:
 
     @cached_property
     def trades(self) -> pd.DataFrame:
-        return self._in_user_units(self._exchange.trades(), ["price"], ["quantity"])
+        return self._in_user_units(self._exchange.trades(), ["price"], ["quantity"], ["taker_fee", "maker_fee"])
+
+    @cached_property
+    def charges(self) -> pd.DataFrame:
+        return self._in_user_units(self._exchange.charges(), money=["amount"])
+
+    @cached_property
+    def margin(self) -> pd.DataFrame:
+        step, time, account, event, units = list(zip(*self._simulation.desk.events, strict=True)) or [()] * 5
+        table = frame(
+            {
+                "step": np.array(step, np.int64),
+                "time": np.array(time, np.int64),
+                "account": labelled(np.array(account, np.int64), self._exchange.account_names()),
+                "event": labelled(np.array([MARGIN_EVENTS.index(each) for each in event], np.int64), MARGIN_EVENTS),
+                "amount": np.array(units, np.int64),
+            }
+        )
+        return self._in_user_units(table, money=["amount"])
+
+    @cached_property
+    def balance_sheet(self) -> dict[str, float]:
+        """Where the money is at the end. `deposited` equals the sum of the others."""
+        return {key: self._exchange.grid.currency(units) for key, units in self._exchange.balance_sheet().items()}
 
     @cached_property
     def events(self) -> pd.DataFrame:
@@ -163,9 +188,12 @@ class Result:
             (each.name, each.kind, seat.margin, seat.account, seat.transferred, seat.value(), seat.refusals.total())
             for each, seat in zip(simulation.participants, seats, strict=True)
         ]
-        account = simulation.sponsor.account
-        value = simulation.world.value(account, next(iter(simulation.forecasters), None))
-        rows.append((sponsor.NAME, "sponsor", "full", account, -sum(seat.transferred for seat in seats), value, 0))
+        taken = {seat.account for seat in seats}
+        for account, name in enumerate(exchange.account_names()):
+            if account not in taken:
+                given = -sum(seat.transferred for seat in seats) * (account == simulation.sponsor.account)
+                value = simulation.world.value(account, next(iter(simulation.forecasters), None))
+                rows.append((name, name.strip("()"), "full", account, given, value, 0))
         names, kinds, margins, accounts, transferred, values, refused = zip(*rows, strict=True)
         paid_in = np.add([exchange.deposited(account) for account in accounts], transferred)
         return frame(
@@ -181,10 +209,19 @@ class Result:
             }
         )
 
-    def _in_user_units(self, table: pd.DataFrame, prices: list[str], quantities: list[str]) -> pd.DataFrame:
+    def _in_user_units(
+        self, table: pd.DataFrame, prices: Sequence[str] = (), quantities: Sequence[str] = (), money: Sequence[str] = ()
+    ) -> pd.DataFrame:
         grid = self._exchange.grid
-        table[prices] = table[prices].astype(float) / int(grid.ticks)
-        table[quantities] = table[quantities] * grid.lot
+        times = ["time"] * ("time" in table)
+        for columns, unit in (
+            (prices, int(grid.ticks)),
+            (quantities, 1 / grid.lot),
+            (money, grid.scale),
+            (times, TIME_A_STEP),
+        ):
+            for column in columns:
+                table[column] = table[column].astype(float) / unit
         return table
 
 

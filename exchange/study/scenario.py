@@ -1,18 +1,21 @@
 """Checks a scenario, and turns it into a simulation."""
 
+import copy
 import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
-from ..core.exchange import Exchange
 from ..core.refusals import Rejected
 from ..errors import suggest
 from ..sim import sponsor
 from ..sim.agent import Agent, Forecaster, Reality, Sceptic
-from ..sim.simulation import Participant, Simulation
+from ..sim.setup import Participant, Setup
+from ..sim.simulation import Simulation
+from ..venue import lmsr
+from ..venue.presets import PRESETS, Venue
 from . import plugins, sources
 from .builder import Builder, Table, signature
-from .schema import FORMAT, MAX_AGENTS, MAX_QUOTED_CONTRACTS, Market, Terms, Top
+from .schema import FORMAT, MAX_AGENTS, MAX_QUOTED_CONTRACTS, Market, Settlement, Terms, Top
 
 TERMS = [each.name for each in dataclasses.fields(Terms)]
 
@@ -28,11 +31,14 @@ class Scenario:
         if builder.convert(self.tables.get("format", FORMAT), int, "format") > FORMAT:
             raise builder.error("format", f"this version reads formats up to {FORMAT}; upgrade prefix-exchange")
         self.top = builder.build(Top, self.tables, "")
+        self._apply_preset()
         self.market = builder.build(Market, self.tables["market"], "market")
-        try:
-            self.exchange: Exchange = self.market.open()
-        except ValueError as error:
-            raise builder.error("market", str(error)) from None
+        self.desk = builder.attempt("market", self.market.open)
+        self.exchange = self.desk.exchange
+        self.final = None
+        if self.top.settlement is not None:
+            settlement = builder.build(Settlement, self.tables["settlement"], "settlement")
+            self.final = builder.attempt("settlement", lambda: settlement.on(self.exchange))
         builder.outcomes = self.exchange.tree.outcomes
         self.reality: Reality = builder.model(self.tables["reality"], "reality", Reality)
         self.steps = self.tables["steps"] = self._steps()
@@ -43,8 +49,11 @@ class Scenario:
         self._check_roles()
 
     def simulation(self) -> Simulation:
+        participants, close = list(self.participants.values()), self.top.close or self.steps
         try:
-            simulation = Simulation(self.exchange, self.reality, list(self.participants.values()), self.top.seed)
+            simulation = Simulation(
+                Setup(self.desk, self.reality, participants, self.top.seed, self.steps, close, self.final)
+            )
         except Rejected as refusal:
             raise self.builder.error("agents", str(refusal)) from None
         most = simulation.sponsor.most_capital
@@ -53,8 +62,17 @@ class Scenario:
                 raise self.builder.error(f"{self._places[each.name]}.stake", f"at most {most:g} on this grid")
         return simulation
 
+    def _apply_preset(self) -> None:
+        """A venue's settings go beneath the scenario's own."""
+        market = self.tables["market"]
+        if "venue" in market:
+            preset = copy.deepcopy(PRESETS[self.builder.convert(market["venue"], Venue, "market.venue")])
+            fees = {**preset.get("fees", {}), **self.builder.convert(market.get("fees", {}), dict, "market.fees")}
+            self.tables["market"] = {**preset, **market, "fees": fees}
+
     def _steps(self) -> int:
-        steps, available = self.top.steps or self.reality.steps, self.reality.steps
+        available = self.reality.steps and self.reality.steps + (self.final is not None)
+        steps = self.top.steps or available
         if steps is None:
             raise self.builder.error("steps", "this key is required, unless Reality is a file")
         if available is not None and steps > available:
@@ -75,13 +93,13 @@ class Scenario:
         if len(self.participants) + terms.count > MAX_AGENTS:
             raise builder.error(f"{where}.count", f"a run has {MAX_AGENTS:,} agents at most")
         sceptic = issubclass(factory, Sceptic) or bool(terms.sceptic)
-        for copy in range(1, terms.count + 1):
-            name = terms.name if terms.count == 1 else f"{terms.name}-{copy}"
-            if name in self.participants or name == sponsor.NAME:
+        for index in range(1, terms.count + 1):
+            name = terms.name if terms.count == 1 else f"{terms.name}-{index}"
+            if name in self.participants or name in (sponsor.NAME, lmsr.NAME):
                 raise builder.error(f"{where}.name", f"the name {name!r} is taken")
             self._places[name] = where
             self.participants[name] = Participant(
-                name, terms.kind, make(), terms.cash, terms.stake, terms.margin, sceptic, terms.against
+                name, terms.kind, make(), terms.cash, terms.reserve, terms.stake, terms.margin, sceptic, terms.against
             )
 
     def _check_terms(self, terms: Terms, factory: type, where: str) -> None:
@@ -95,7 +113,7 @@ class Scenario:
             raise error(f"{where}.stake", "only a sceptic with no fixed `cash` has a stake")
         if sceptic and terms.cash == 0:
             raise error(f"{where}.cash", "a sceptic needs some cash to bet with")
-        for key, amount in (("cash", terms.cash), ("stake", terms.stake)):
+        for key, amount in (("cash", terms.cash), ("stake", terms.stake), ("reserve", terms.reserve)):
             try:
                 self.exchange.grid.units(amount or 0)
             except Rejected as refusal:

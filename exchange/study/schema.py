@@ -3,16 +3,27 @@
 from dataclasses import dataclass, field
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from msgspec import Meta
 
 from ..core.exchange import Exchange
-from ..sim.agent import Count, Positive
+from ..core.rules import Fees, SelfTrade
+from ..errors import SettingError
+from ..sim.agent import Count, Positive, Probability
+from ..sim.rounding import to_time
+from ..sim.setup import FinalPrices
+from ..venue.auction import BatchAuction
+from ..venue.lmsr import LmsrMarket
+from ..venue.margin import MarginDesk
+from ..venue.orderbook import OrderBook
+from ..venue.presets import Venue
 
 FORMAT = 1
 MAX_AGENTS = 1_000_000
 MAX_QUOTED_CONTRACTS = 200_000
+RULES = ("implied", "self_trade", "netting", "stake_limit", "cost_limit", "initial_margin", "fees")
 
-Margin = Literal["cash", "full"]
+Margin = Literal["cash", "full", "leveraged"]
 Cash = Annotated[float, Meta(ge=0, le=1e18)]
 
 
@@ -23,6 +34,8 @@ class Top:
     seed: Annotated[int, Meta(ge=0)] = 1
     steps: Count | None = None
     alpha: Annotated[float, Meta(gt=0, lt=1)] = 0.05
+    close: Count | None = None
+    settlement: dict[str, Any] | None = None
     market: dict[str, Any]
     reality: dict[str, Any]
     agents: list[dict[str, Any]] = field(default_factory=list)
@@ -32,12 +45,72 @@ class Top:
 class Market:
     outcomes: list[str | int]
     horizon: Count = 1
+    venue: Venue | None = None
     tick: Positive = 0.001
     lot: Positive = 1.0
     margin: Margin = "full"
+    mechanism: Literal["book", "auction", "lmsr"] = "book"
+    liquidity: Positive = 1000.0
+    implied: bool = False
+    self_trade: SelfTrade = "cancel_resting"
+    netting: bool = True
+    stake_limit: float = 1.0
+    position_limit: Positive | None = None
+    cost_limit: Positive | None = None
+    initial_margin: float = 0.25
+    maintenance_margin: float | None = None
+    margin_call_steps: Cash = 0.5
+    mark_depth: Positive = 100.0
+    insurance: Cash = 0.0
+    fees: Fees = field(default_factory=Fees)
 
-    def open(self) -> Exchange:
-        return Exchange([str(label) for label in self.outcomes], self.horizon, self.tick, self.lot, self.margin)
+    def open(self) -> MarginDesk:
+        """A new exchange, with its mechanism and its margin desk."""
+        if self.implied and self.mechanism != "book":
+            raise SettingError("implied", 'implied matching needs mechanism = "book"; set implied = false')
+        exchange = Exchange(
+            [str(label) for label in self.outcomes],
+            self.horizon,
+            self.tick,
+            self.lot,
+            self.margin,
+            auction=self.mechanism == "auction",
+            position_limit=None if self.position_limit is None else self._lots("position_limit", self.position_limit),
+            **{key: getattr(self, key) for key in RULES},
+        )
+        if self.mechanism == "lmsr" and exchange.tree.leaves > MAX_QUOTED_CONTRACTS:
+            raise SettingError("horizon", f"LMSR can price {MAX_QUOTED_CONTRACTS:,} paths at most")
+        mechanism = (
+            LmsrMarket(exchange, self.liquidity)
+            if self.mechanism == "lmsr"
+            else (BatchAuction if self.mechanism == "auction" else OrderBook)(exchange)
+        )
+        if self.insurance:
+            exchange.insure(self.insurance)
+        maintenance = self.initial_margin / 2 if self.maintenance_margin is None else self.maintenance_margin
+        mark_lots = max(1, int(self.mark_depth / self.lot))
+        return MarginDesk(mechanism, maintenance, to_time(self.margin_call_steps), mark_lots)
+
+    def _lots(self, key: str, contracts: float) -> int:
+        if contracts < self.lot:
+            raise SettingError(key, f"must be at least one lot ({self.lot:g})")
+        return int(contracts / self.lot + 1e-9)
+
+
+@dataclass(kw_only=True)
+class Settlement:
+    prices: list[Probability]
+    forecast: bool = False
+
+    def on(self, exchange: Exchange) -> FinalPrices:
+        ticks = np.array(self.prices) * int(exchange.grid.ticks)
+        if len(ticks) != exchange.tree.leaves:
+            raise SettingError("prices", f"needs {exchange.tree.leaves} prices, one for each path to the horizon")
+        if abs(sum(self.prices) - 1) > 1e-9:
+            raise SettingError("prices", f"the prices sum to {sum(self.prices):.12g}, and must sum to 1")
+        if np.abs(ticks - ticks.round()).max() > 1e-6:
+            raise SettingError("prices", f"each must be a multiple of the tick, {exchange.grid.tick:g}")
+        return FinalPrices(ticks.round().astype(np.int64), self.forecast)
 
 
 @dataclass(kw_only=True)
@@ -48,6 +121,7 @@ class Terms:
     kind: str
     count: Annotated[int, Meta(ge=0, le=MAX_AGENTS)] = 1
     cash: Cash | None = None
+    reserve: Cash = 0.0
     margin: Margin | None = None
     sceptic: bool | None = None
     against: str | None = None

@@ -12,6 +12,7 @@ import numpy as np
 
 from ..errors import InputError, suggest
 from .builder import Table
+from .plugins import split_kind
 
 Source = str | os.PathLike[str] | Mapping[str, Any]
 
@@ -49,6 +50,8 @@ def override(tables: Table, key: str, value: Any) -> None:
     if key.startswith("agents.") and isinstance(tables.get("agents"), list):
         agents = {str(each.get("name", each.get("kind"))): each for each in tables["agents"] if isinstance(each, dict)}
         name = max((name for name in agents if key.startswith(f"agents.{name}.")), key=len, default=None)
+        if key.removeprefix("agents.") in agents:
+            raise InputError(f"cannot set {key}: write {key}.KEY; to leave the agent out, set {key}.count to 0")
         if name is None:
             raise InputError(f"cannot set {key}: write agents.NAME.KEY; {suggest(key.split('.')[1], agents)}")
         table, rest = agents[name], key.removeprefix(f"agents.{name}.")
@@ -60,7 +63,20 @@ def override(tables: Table, key: str, value: Any) -> None:
     if value is None:
         table.pop(last, None)
     else:
-        table[last] = _plain(value)
+        table[last] = _from_here(last, _plain(value))
+
+
+def _from_here(key: str, value: Any) -> Any:
+    """A file named in an override is looked for in the current folder first, and then beside the scenario."""
+    if isinstance(value, dict):
+        return {inner: _from_here(inner, item) for inner, item in value.items()}
+    if isinstance(value, list):
+        return [_from_here(key, item) for item in value]
+    if key in ("path", "kind") and isinstance(value, str):
+        file = split_kind(value)[0] if key == "kind" else value
+        if os.path.isfile(file):
+            return os.path.abspath(file) + value.removeprefix(file)
+    return value
 
 
 def parse_value(text: str) -> Any:

@@ -20,7 +20,7 @@ class Finding(NamedTuple):
 
 
 def summarise(scenario: Scenario, simulation: Simulation, findings: list[Finding], verdicts: list[Finding]) -> str:
-    steps = len(simulation.world.history)
+    steps = simulation.steps_done
     lines = [f"{scenario.name}: {steps:,} step{'s' * (steps != 1)}, seed {scenario.top.seed}"]
     for verdict in verdicts:
         rivals = [each for each in findings if each.against == verdict.against]
@@ -30,7 +30,7 @@ def summarise(scenario: Scenario, simulation: Simulation, findings: list[Finding
         ]
     if not verdicts:
         lines += ["", "There is no sceptic, so no forecaster was tested."]
-    notes = [*_impossible_outcomes(simulation), *_refusals(simulation)]
+    notes = [*_impossible_outcomes(simulation), *_house(simulation, scenario.market.insurance), *_refusals(simulation)]
     return "\n".join(lines + [""] * bool(notes) + notes)
 
 
@@ -48,9 +48,11 @@ def _verdict(verdict: Finding, sceptics: int, alpha: float) -> list[str]:
     name, bar = verdict.against, f"{1 / alpha:.4g}"
     if verdict.rejected_at is not None:
         lines = [f"{name} is rejected at level {alpha:g}: the evidence reached {bar} at step {verdict.rejected_at:,}."]
+    elif verdict.lapsed:
+        return [f"{name} could not be tested to the end, and there is no e-value: {verdict.lapsed}."]
     else:
         lines = [f"{name} is not rejected at level {alpha:g}: the evidence never reached {bar}."]
-        lines += [] if verdict.lapsed else ["That does not show that its forecasts are right."]
+        lines += ["That does not show that its forecasts are right."]
     if verdict.lapsed:
         return [*lines, f"There is no final e-value: {verdict.lapsed}."]
     whose = f", averaged over {sceptics} sceptics," * (sceptics > 1)
@@ -78,6 +80,27 @@ def _impossible_outcomes(simulation: Simulation) -> list[str]:
         step = next((step for step, (prices, outcome) in pairs if prices[outcome] == 0), None)
         if step is not None:
             notes.append(f"{name} gave probability 0 to what happened at step {step:,}, which refutes it outright.")
+    return notes
+
+
+def _house(simulation: Simulation, insurance: float) -> list[str]:
+    """Fees, margin calls and defaults."""
+    exchange, notes = simulation.exchange, []
+    sheet = {key: exchange.grid.currency(units) for key, units in exchange.balance_sheet().items()}
+    if sheet["fees"]:
+        notes.append(f"The exchange took {sheet['fees']:,.2f} in fees, net of rebates and interest.")
+    if events := Counter(each.event for each in simulation.desk.events):
+        notes.append(
+            f"Margin calls: {events['call']:,}. Met: {events['met']:,}. Liquidations: {events['liquidation']:,}. "
+            f"Defaults: {events['default']:,}."
+        )
+    if events["default"]:
+        debt = exchange.grid.currency(sum(each.units for each in simulation.desk.events if each.event == "default"))
+        insured, deficit = insurance - sheet["insurance"], abs(sheet["deficit"])
+        notes.append(
+            f"The defaults came to {debt:,.2f}: insurance paid {insured:,.2f}, winners paid "
+            f"{abs(debt - insured - deficit):,.2f}, and {deficit:,.2f} is the exchange's deficit."
+        )
     return notes
 
 

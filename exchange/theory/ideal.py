@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 from .layout import Floats, is_measure, layout
 
 ROUNDING = 1e-13  # of the largest position
+DUST = 1e-10  # what is left of a leaf's wealth below this share is rounding from staking it all
 
 
 class Insolvent(ValueError):
@@ -48,6 +49,7 @@ class IdealMarket:
             short = wealth < 0
             share = float((self.wealth[short] / -gain[short]).min())
             wealth = np.maximum(self.wealth + share * gain, 0)
+        wealth[wealth < DUST * self.wealth] = 0
         self.positions = self.positions + share * change
         self.cash -= share * cost
         self.wealth = wealth
@@ -64,6 +66,12 @@ class IdealMarket:
         self.cash = (self.cash + float(self.positions[outcome])) / capital
         self.positions = self.layout.roll(self.positions, outcome) / capital
         self.wealth = wealth / capital
+
+    def settle(self, prices: ArrayLike) -> None:
+        """End the play by paying each leaf a price. The prices sum to 1."""
+        self._announce(prices)
+        capital = float(self.wealth @ self.forecast)
+        self.log_capital += math.log(capital) if capital > 0 else -math.inf
 
     def _announce(self, forecast: ArrayLike) -> None:
         leaves = np.asarray(forecast, np.float64)

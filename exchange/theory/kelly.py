@@ -120,9 +120,11 @@ class Solver:
         """Search for the v at which no cash is left over. What is left falls as v rises, about one for one."""
         if not self.lowest[0] < 1.0 < self.highest[0]:
             raise Arbitrage("the quotes offer an unlimited sure gain")
-        scale = 0.0
+        scale = 0.0  # roughly the present capital
         for leaf in range(len(self.belief)):
-            scale += self.belief[leaf] * max(self.wealth[leaf], -self.wealth[leaf])
+            quote = self.starts[2 * (self.inner + leaf)]
+            price = self.prices[quote] if quote < self.starts[2 * (self.inner + leaf) + 2] else self.belief[leaf]
+            scale += price * max(self.wealth[leaf], -self.wealth[leaf])
         self.v = scale if scale > 0.0 else 1.0
         low = 0.0
         high = INF

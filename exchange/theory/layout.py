@@ -4,6 +4,8 @@ Tree order lists the contracts by length, and within a length with the last outc
 (0), (1), (0, 0), (0, 1), (1, 0), (1, 1). A shorter horizon's contracts come first in a longer one's.
 """
 
+import math
+import reprlib
 from functools import cache
 from itertools import accumulate, pairwise
 from typing import Any
@@ -69,5 +71,18 @@ def layout(arity: int, horizon: int) -> Layout:
     return Layout(arity, horizon)
 
 
+def numbers(given: object, count: int, what: str) -> Floats:
+    """A fresh array from what a user's code returned."""
+    try:
+        array = np.array(given, np.float64).ravel()
+        if len(array) == count and math.isfinite(sum(array.tolist())):
+            return array
+    except (TypeError, ValueError):
+        pass
+    raise ValueError(f"{what} must be {count} finite numbers; got {reprlib.repr(given)}")
+
+
 def is_measure(forecast: Floats) -> bool:
-    return bool(forecast.min() >= 0 and abs(forecast.sum() - 1) <= 1e-9)
+    """The tolerance lets float32 forecasts through. They are normalised before use."""
+    values = forecast.tolist()
+    return bool(min(values) >= 0 and abs(sum(values) - 1) <= 1e-6)

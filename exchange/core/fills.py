@@ -1,0 +1,52 @@
+"""What a fill does to each side's account. With a trial, only the taker's account and the ladders change."""
+
+from mypy_extensions import i64
+
+from .account import Holding
+from .book import Order
+from .codes import MADE, PROFIT_FEE, TOOK
+from .state import State
+from .trial import Trial
+
+
+def fill(state: State, kind: i64, order: Order, price: i64, lots: i64, trial: Trial | None, detail: i64) -> None:
+    """The money and the position; the order's own quantity is the caller's to change."""
+    bought = order.side * lots
+    units = price * state.grid.tick_value
+    fee = state.tariff.accrue(order, price, lots, kind == MADE) if state.tariff.on_fills else 0
+    order.holding.account.cash -= bought * units + fee
+    if trial is None:
+        if fee != 0:
+            state.fees += int(fee)
+        state.record(kind, order, price, lots, fee, detail)
+    receive(state, order.holding, bought, units, trial)
+
+
+def receive(state: State, holding: Holding, lots: i64, units: i64, trial: Trial | None) -> None:
+    if trial is not None:
+        trial.move(holding, lots, units)
+        return
+    fee = state.move(holding, lots, units)
+    if fee > 0:
+        state.charge(holding.account, fee, PROFIT_FEE, holding.key)
+
+
+def take(state: State, taker: Order, price: i64, lots: i64, trial: Trial | None, detail: i64) -> None:
+    taker.quantity -= lots
+    fill(state, TOOK, taker, price, lots, trial, detail)
+
+
+def make(state: State, maker: Order, lots: i64, trial: Trial | None, detail: i64) -> None:
+    if trial is None:
+        fill(state, MADE, maker, maker.price, lots, None, detail)
+        use_up(state, maker, lots)
+    else:
+        trial.borrowed.take(maker, lots)
+
+
+def use_up(state: State, resting: Order, lots: i64) -> None:
+    if lots == resting.quantity:
+        state.lift(resting)
+        state.recycle(resting)
+    else:
+        state.shrink(resting, lots)

@@ -1,0 +1,60 @@
+"""The states of trading: halts, reopening, and the end of an auction."""
+
+from mypy_extensions import i64
+
+from .book import Order
+from .codes import BAD_PRICE, HALTED, IMMEDIATE, RESUMED, UNFILLED
+from .matching import cross, enter
+from .refusals import Rejected
+from .state import State
+
+
+def halt(state: State) -> None:
+    if not state.halted:
+        state.halted = True
+        state.log.add(HALTED)
+
+
+def resume(state: State) -> None:
+    state.check_live()
+    if state.halted:
+        state.halted = False
+        state.log.add(RESUMED)
+        rematch(state)
+
+
+def rematch(state: State) -> None:
+    """After a reveal, orders that persist can cross through implied prices. They enter again, oldest first."""
+    if state.implied and not state.halted:
+        orders = _resting(state)
+        for order in orders:
+            state.lift(order)
+        for order in orders:
+            enter(state, order)
+
+
+def clear(state: State, prices: dict[int, int]) -> None:
+    state.check_open()
+    if not state.auction:
+        raise Rejected("unsupported", "only an auction is cleared; this market matches continuously")
+    for contract, price in prices.items():
+        state.depth(contract)
+        if not 0 < price < state.grid.ticks:
+            raise state.refusal(BAD_PRICE)
+    for contract in sorted(prices):
+        cross(state, state.book(contract), prices[contract])
+    for order in _resting(state):
+        if order.flags & IMMEDIATE:
+            state.cancel(order, UNFILLED)
+
+
+def _resting(state: State) -> list[Order]:
+    orders: list[Order] = []
+    for account in state.accounts:
+        for seat in range(account.order_count):
+            orders.append(account.orders[seat])
+    return sorted(orders, key=_age)
+
+
+def _age(order: Order) -> i64:
+    return order.key

@@ -1,0 +1,152 @@
+"""Marks, margin calls, liquidation and default, for leveraged accounts."""
+
+import math
+from collections.abc import Callable, Iterable
+from fractions import Fraction
+from typing import NamedTuple
+
+from ..core.codes import BUY, SELL
+from ..core.refusals import Rejected
+from ..errors import SettingError
+from .orderbook import OrderBook
+
+MARK_LEVELS = 1000
+MARGIN_EVENTS = ("call", "met", "liquidation", "default")
+
+
+class MarginEvent(NamedTuple):
+    step: int
+    time: int
+    account: int
+    event: str
+    units: int  # what the account lacked
+
+
+class MarginDesk:
+    """Watches the leveraged accounts. Call `review` whenever prices may have moved, and `cover_defaults` after it.
+
+    An account whose equity falls below `maintenance` times its worst-case loss gets a call, to be back at the initial
+    margin within `grace` units of time. If it is not, its orders are cancelled and its positions are sold.
+    """
+
+    def __init__(self, mechanism: OrderBook, maintenance: float, grace: int, mark_lots: int) -> None:
+        self.mechanism = mechanism
+        self.exchange = exchange = mechanism.exchange
+        if not 0 <= maintenance <= exchange.rules.initial_margin:
+            raise SettingError("maintenance_margin", f"must be from 0 to the initial margin; got {maintenance}")
+        self.maintenance = Fraction(str(maintenance))
+        self.grace = grace
+        self.mark_lots = mark_lots
+        self.deadlines: dict[int, int] = {}
+        self.events: list[MarginEvent] = []
+        self._leveraged: list[int] = []
+        self._known = 0
+
+    def leveraged(self) -> list[int]:
+        opened = range(self._known, self.exchange.account_count)
+        self._leveraged += [account for account in opened if self.exchange.standing(account).margin == "leveraged"]
+        self._known = opened.stop
+        return self._leveraged
+
+    def review(self, on_call: Callable[[int], None] = lambda account: None) -> None:
+        """`on_call` gives an account its chance to answer a new call at once."""
+        exchange = self.exchange
+        if not self.leveraged() or exchange.halted:
+            return
+        for contract in self.mechanism.quotes()[:, 0].tolist():
+            self._mark(contract)
+        for account in self._leveraged:
+            standing = exchange.standing(account)
+            if account not in self.deadlines and standing.equity < self.maintenance * standing.at_risk:
+                self.deadlines[account] = exchange.time + self.grace
+                self._record(account, "call")
+                on_call(account)
+            if account in self.deadlines:
+                if exchange.standing(account).free >= 0:
+                    del self.deadlines[account]
+                    self._record(account, "met")
+                elif exchange.time >= self.deadlines[account]:
+                    self._liquidate(account)
+
+    def cover_defaults(self, profit: Callable[[int], float] | None = None) -> None:
+        """Clear the debt of each account that has nothing left to sell.
+
+        Insurance pays first. Then the winners do, in proportion to `profit` (by default, equity less deposits).
+        """
+        exchange = self.exchange
+        profit = profit or self._profit_at_marks
+        for account in self.leveraged():
+            debt = -exchange.cash_units(account)
+            if debt > 0 and not exchange.positions(account):
+                self._record(account, "default")
+                self._cancel_orders(account)
+                uninsured = max(0, debt - exchange.balance_sheet()["insurance"])
+                others = range(exchange.account_count if uninsured else 0)
+                gains = {other: int(profit(other) * exchange.grid.scale) for other in others if other != account}
+                caps = {other: min(gain, exchange.standing(other).bearable) for other, gain in gains.items()}
+                exchange.cover_default(account, share_loss(uninsured, gains, caps))
+                self.deadlines.pop(account, None)
+
+    def _profit_at_marks(self, account: int) -> float:
+        return self.exchange.grid.currency(self.exchange.standing(account).equity) - self.exchange.deposited(account)
+
+    def _mark(self, contract: int) -> None:
+        """Keep the mark between the average prices of selling and of buying `mark_lots`.
+
+        An order of n lots moves either by at most n / `mark_lots`. The first mark waits for that depth on both sides.
+        """
+        ticks = int(self.exchange.grid.ticks)
+        bid, bids_deep = _average(self.mechanism.depth(contract, BUY, MARK_LEVELS), self.mark_lots, 0)
+        ask, asks_deep = _average(self.mechanism.depth(contract, SELL, MARK_LEVELS), self.mark_lots, ticks)
+        old = self.exchange.mark(contract)
+        if old is not None or (bids_deep and asks_deep):
+            new = min(max(old or round((bid + ask) / 2), math.floor(bid)), math.ceil(ask))
+            if new != old:
+                self.exchange.set_mark(contract, new)
+
+    def _liquidate(self, account: int) -> None:
+        """Close positions, the largest first, until the initial margin is restored."""
+        exchange = self.exchange
+        positions = exchange.positions(account)
+        if positions or exchange.open_orders(account):
+            self._record(account, "liquidation")
+        self._cancel_orders(account)
+        for contract in sorted(positions, key=lambda contract: -abs(positions[contract])):
+            if exchange.standing(account).free < 0:
+                try:
+                    self.mechanism.liquidate(account, contract)
+                except Rejected:  # it has reached the size limit, or the last sale has closed this one too
+                    continue
+        if exchange.standing(account).free >= 0:
+            del self.deadlines[account]
+
+    def _cancel_orders(self, account: int) -> None:
+        for order in self.exchange.open_orders(account):
+            self.exchange.cancel(order.id)
+
+    def _record(self, account: int, event: str) -> None:
+        lacking = max(0, -self.exchange.standing(account).free)
+        self.events.append(MarginEvent(self.exchange.step, self.exchange.time, account, event, lacking))
+
+
+def share_loss(loss: int, weights: dict[int, int], caps: dict[int, int]) -> dict[int, int]:
+    """Share a loss in proportion to the weights. What a cap stops one from paying falls on the others."""
+    payers = sorted(
+        (each for each, cap in caps.items() if cap > 0), key=lambda each: Fraction(caps[each], weights[each])
+    )
+    remaining = sum(weights[each] for each in payers)
+    shares = {}
+    for each in payers:
+        shares[each] = min(caps[each], loss * weights[each] // remaining)
+        loss -= shares[each]
+        remaining -= weights[each]
+    return shares
+
+
+def _average(levels: Iterable[tuple[int, int]], lots: int, missing: int) -> tuple[float, bool]:
+    """The average price of the best `lots`, those that are lacking priced at `missing`; and whether none were."""
+    total, left = 0, lots
+    for price, size in levels:
+        total += price * min(size, left)
+        left -= min(size, left)
+    return (total + missing * left) / lots, left == 0

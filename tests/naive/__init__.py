@@ -1,0 +1,9 @@
+"""A slow, plain model of the market rules, written from the docs. It shares no code with the engine.
+
+A contract is its whole path from step 1. Every command runs on a copy, which is kept only if it is allowed.
+"""
+
+from .ledger import Refused
+from .market import Naive
+
+__all__ = ["Naive", "Refused"]

@@ -1,0 +1,362 @@
+"""Matching and the commands."""
+
+import math
+import pickle
+from collections import Counter
+
+from .ledger import Account, Ledger, Order, Refused
+
+
+class Naive(Ledger):
+    time = last_id = 0
+    halted = False
+    before = None  # the market as the present command found it
+
+    def draft(self):
+        self.before = None
+        draft = pickle.loads(pickle.dumps(self))
+        draft.before = self
+        return draft
+
+    def emit_order(self, kind, order, price, quantity, amount=0):
+        self.emit(kind, order.account, order.id, order.contract, order.side, price, quantity, amount)
+
+    def queue(self, contract, side):
+        found = [order for order in self.orders if (order.contract, order.side) == (contract, side)]
+        return sorted(found, key=lambda order: (-side * order.price, order.id))
+
+    # Routes: (price, orders, leftovers) for trading against resting orders on `side`. The first of equals wins.
+
+    def direct(self, contract, side):
+        if queue := self.queue(contract, side):
+            return queue[0].price, queue[:1], []
+        return (0, [], [contract]) if side > 0 else (math.inf, [], [])
+
+    def down(self, contract, side):
+        return max([self.direct(contract, side), *self.below(contract, side)], key=lambda route: side * route[0])
+
+    def below(self, contract, side):
+        if len(contract) == len(self.path) + self.horizon:
+            return []
+        parts = [self.down((*contract, outcome), side) for outcome in range(self.arity)]
+        return [(sum(part[0] for part in parts), *([x for part in parts for x in part[n]] for n in (1, 2)))]
+
+    def above(self, contract, side):
+        parent = contract[:-1]
+        top = (self.ticks, [], [])
+        if parent != self.path:
+            top = max(self.direct(parent, side), self.above(parent, side), key=lambda route: side * route[0])
+        parts = [self.down((*parent, outcome), -side) for outcome in range(self.arity) if outcome != contract[-1]]
+        return top[0] - sum(part[0] for part in parts), *(
+            [x for part in [*parts, top] for x in part[n]] for n in (1, 2)
+        )
+
+    def route(self, contract, side):
+        routes = [self.direct(contract, side)]
+        if self.rules.get("implied"):
+            routes += [*self.below(contract, side), self.above(contract, side)]
+        return max(routes, key=lambda route: side * route[0])
+
+    def would_trade(self, order):
+        return order.side * self.route(order.contract, -order.side)[0] <= order.side * order.price
+
+    # Orders
+
+    def validate(self, order):
+        if not self.listed(order.contract):
+            raise Refused("unknown_contract")
+        if not 0 < order.price < self.ticks:
+            raise Refused("bad_price")
+        if order.quantity < 1:
+            raise Refused("bad_quantity")
+        if (order.expires is not None and order.expires <= self.time) or self.last_step(order) <= len(self.path):
+            raise Refused("bad_time")
+
+    def check_open(self):
+        if self.halted:
+            raise Refused("closed")
+
+    def last_step(self, order):
+        return {"True": 2**62 - 1, "False": len(self.path) + 1}.get(str(order.persist), order.persist)
+
+    def remove(self, order):
+        if order in self.orders:
+            self.orders.remove(order)
+        self.emit_order("remove", order, order.price, order.quantity)
+
+    def fill(self, kind, order, price, lots):
+        charged = self.rounded(order.fees)
+        order.fees += lots * self.fee(kind + "r", price)
+        fee = self.rounded(order.fees) - charged
+        self.accounts[order.account].cash -= order.side * lots * price * self.tick_value + fee
+        order.quantity -= lots
+        self.emit_order(kind, order, price, lots, fee)
+        self.receive(order.account, order.contract, order.side * lots, price * self.tick_value)
+        if order.quantity == 0 and order in self.orders:
+            self.orders.remove(order)
+
+    def receive(self, number, contract, lots, price):
+        self.charge(number, self.move(number, contract, lots, price), contract)
+
+    def execute(self, order):
+        order.id = self.last_id = self.last_id + 1
+        self.emit_order("order", order, order.price, order.quantity, order.expires or 0)
+        if self.last_step(order) != len(self.path) + 1:
+            self.emit_order("persist", order, 0, 0, self.last_step(order))
+        self.enter(order)
+        return order.id
+
+    def enter(self, order):
+        while order.quantity and self.would_trade(order):
+            price, makers, leftovers = self.route(order.contract, -order.side)
+            own = [maker for maker in makers if maker.account == order.account]
+            if order.kind == "post_only" or (own and self.rules.get("self_trade") == "cancel_incoming"):
+                return self.remove(order)
+            if own:
+                self.remove(own[0])
+                continue
+            lots = min(each.quantity for each in [order, *makers])
+            self.fill("take", order, price, lots)
+            for maker in makers:
+                self.fill("make", maker, maker.price, lots)
+            for contract in leftovers:
+                self.emit("leftover", order.account, order.id, contract, quantity=lots)
+                self.receive(order.account, contract, lots, 0)
+        if order.quantity and order.kind in (None, "post_only"):
+            self.orders.append(order)
+        elif order.quantity:
+            self.remove(order)
+        return None
+
+    def check_as_open(self, number, orders):
+        self.orders += orders
+        self.check(number, self.before, orders)
+        del self.orders[len(self.orders) - len(orders) :]
+
+    def place(self, order, at_market=False, forced=False):
+        self.check_open()
+        self.validate(order)
+        if order.kind == "reduce_only":
+            order.quantity = min(order.quantity, -order.side * self.accounts[order.account].positions[order.contract])
+            if order.quantity <= 0:
+                raise Refused("not_reducing")
+        if order.kind == "post_only" and self.would_trade(order):
+            raise Refused("would_trade")
+        at_fills = at_market or order.kind == "fok"
+        if not at_fills:
+            self.check_as_open(order.account, [order])
+        self.execute(order)
+        if order.kind == "fok" and order.quantity:
+            raise Refused("insufficient_liquidity")
+        if at_fills and not forced:
+            self.check(order.account, self.before)
+        return order.id
+
+    # Commands
+
+    def open_account(self, margin, cash):
+        self.accounts.append(Account(margin))
+        self.emit("open", len(self.accounts) - 1)
+        self.deposit(len(self.accounts) - 1, cash)
+
+    def deposit(self, number, units):
+        account, fee = self.accounts[number], 0
+        account.cash += units
+        account.capital = max(0, account.capital + units)
+        if units < 0:
+            self.check(number, self.before)
+            fee = min(-units, self.rounded(-units * self.rates["withdrawal"]))
+            account.cash += fee
+            self.charge(number, fee)
+        self.emit("deposit", number, amount=units + fee)
+
+    def transfer(self, giver, taker, units, positions):
+        self.emit("transfer", taker, price=giver, amount=units)
+        for contract, lots in positions.items():
+            if not self.listed(contract):
+                raise Refused("unknown_contract")
+            self.emit("transfer", taker, contract=contract, price=giver, quantity=lots)
+        for number, sign in (giver, -1), (taker, 1):
+            account = self.accounts[number]
+            account.cash += sign * units
+            for each, lots in positions.items():
+                old = account.positions[each]
+                new = account.positions[each] = old + sign * lots
+                if old * new > 0:
+                    account.basis[each] = account.basis[each] * new // old
+                    account.flows[each] = account.flows[each] * new // old
+                elif lots:
+                    account.basis[each] = new * self.nominal(each) + self.payout * max(0, -new)
+                    account.flows[each] = -new * self.nominal(each)
+            self.check(number, self.before)
+
+    def limit(self, number, contract, side, price, quantity, **terms):
+        return self.place(Order(number, contract, side, price, quantity, **terms))
+
+    def market(self, number, contract, side, quantity, kind=None, forced=False):
+        order = Order(number, contract, side, self.ticks - 1 if side > 0 else 1, quantity, kind or "ioc")
+        return self.place(order, at_market=True, forced=forced)
+
+    def liquidate(self, number, contract):
+        if self.accounts[number].margin != "leveraged":
+            raise Refused("bad_margin")
+        side = -1 if self.accounts[number].positions[contract] > 0 else 1
+        return self.market(number, contract, side, 10**9, "reduce_only", forced=True)
+
+    def spend(self, number, contract, units):
+        """Try each quantity in turn."""
+        self.check_open()
+        if not self.listed(contract):
+            raise Refused("unknown_contract")
+        lots = 0
+        while True:
+            trial, order = pickle.loads(pickle.dumps(self)), Order(number, contract, 1, self.ticks - 1, lots + 1, "ioc")
+            trial.execute(order)
+            if order.quantity or self.accounts[number].cash - trial.accounts[number].cash > units:
+                break
+            lots += 1
+        if not lots:
+            raise Refused("insufficient_liquidity")
+        return self.market(number, contract, 1, lots)
+
+    def cancel(self, order_id):
+        found = [order for order in self.orders if order.id == order_id]
+        for order in found:
+            self.remove(order)
+        return bool(found)
+
+    def amend(self, order_id, price, quantity):
+        old = next((order for order in self.orders if order.id == order_id), None)
+        if old is None or quantity < 1:
+            raise Refused("bad_quantity" if old else "unknown_order")
+        if price in (None, old.price) and quantity <= old.quantity:
+            if quantity < old.quantity:
+                self.emit_order("reduce", old, old.price, old.quantity - quantity)
+            old.quantity = quantity
+            return order_id
+        price = old.price if price is None else price
+        new = Order(old.account, old.contract, old.side, price, quantity, old.kind, old.expires, old.persist)
+        self.check_open()
+        self.validate(new)
+        if new.kind == "post_only" and self.would_trade(new):
+            raise Refused("would_trade")
+        self.remove(old)
+        self.check_as_open(new.account, [new])
+        return self.execute(new)
+
+    def package(self, number, legs, splits, kind=None):
+        self.check_open()
+        orders = [Order(number, *leg, kind) for leg in legs]
+        for order in orders:
+            self.validate(order)
+        for contract, _ in splits:
+            self.check_splittable(contract)
+        return orders
+
+    def basket(self, number, legs, splits):
+        orders = self.package(number, legs, splits, "fok")
+        for contract, lots in splits:
+            self.convert(number, contract, lots)
+        ids = [self.execute(order) for order in orders]
+        if any(order.quantity for order in orders):
+            raise Refused("insufficient_liquidity")
+        self.check(number, self.before)
+        return ids
+
+    def replace(self, number, legs, splits):
+        orders = self.package(number, legs, splits)
+        for order in sorted(self.own(number), key=lambda order: order.id):
+            self.remove(order)
+        for contract, lots in splits:
+            self.convert(number, contract, lots)
+        self.check_as_open(number, orders)
+        return [self.execute(order) for order in orders]
+
+    def check_splittable(self, contract):
+        if contract is not None and not self.listed(contract):
+            raise Refused("unknown_contract")
+        if contract is not None and len(contract) == len(self.path) + self.horizon:
+            raise Refused("no_children")
+
+    def nominal(self, contract):
+        return self.payout // self.arity ** (len(contract) - len(self.path))
+
+    def convert(self, number, contract, lots, length=1):
+        if contract is None:
+            self.accounts[number].cash -= lots * self.payout
+            changes = dict.fromkeys(self.sequences(length), lots)
+        else:
+            changes = {contract: -lots} | {(*contract, outcome): lots for outcome in range(self.arity)}
+        for each, change in changes.items():
+            self.receive(number, each, change, self.nominal(each))
+        amount = 0 if contract else -lots * self.payout
+        self.emit("split" if contract else "bundle", number, contract=contract, quantity=lots, amount=amount)
+
+    def bundle(self, number, lots, length):
+        self.convert(number, None, lots, length)
+        self.check(number, self.before)
+
+    def split(self, number, contract, lots):
+        self.check_splittable(contract)
+        self.convert(number, contract, lots)
+        self.check(number, self.before)
+
+    def set_mark(self, contract, price):
+        self.validate(Order(0, contract, 1, price, 1))
+        self.marks[contract] = price
+        self.emit("mark", contract=contract, price=price)
+
+    def assess(self, number, units):
+        self.accounts[number].capital = units
+        self.emit("assess", number, amount=units)
+
+    def advance(self, time):
+        if time < self.time:
+            raise Refused("bad_time")
+        if time > self.time:
+            self.time = time
+            self.emit("advance", amount=time)
+        due = [order for order in self.orders if order.expires is not None and order.expires <= time]
+        for order in sorted(due, key=lambda order: (order.expires, order.id)):
+            self.remove(order)
+
+    def switch(self, halted):
+        if halted != self.halted:
+            self.halted = halted
+            self.emit("halt" if halted else "resume")
+            self.rematch()
+
+    def rematch(self):
+        if self.rules.get("implied") and not self.halted:
+            waiting, self.orders = self.orders, []
+            for order in waiting:
+                self.enter(order)
+
+    def reveal(self, outcome):
+        earning = [max(0, min(account.cash, self.worst(n))) for n, account in enumerate(self.accounts)]
+        ending = [order for order in self.orders if self.last_step(order) == len(self.path) + 1]
+        self.path += (outcome,)
+        for number, account in enumerate(self.accounts):
+            self.charge(number, -math.floor(earning[number] * self.rates["interest"]))
+            for order in self.own(number):
+                if order in ending or not self.listed(order.contract):
+                    self.remove(order)
+            if lots := account.positions[self.path]:
+                account.cash += lots * self.payout
+                self.emit("payout", number, contract=self.path, quantity=lots, amount=lots * self.payout)
+            settled = [each for each in account.positions if not self.listed(each)]
+            fees = [
+                self.move(number, each, -account.positions[each], self.payout * (each == self.path)) for each in settled
+            ]
+            self.charge(number, sum(fees))
+            self.charge(
+                number, math.floor(self.rates["commission"] * max(0, sum(account.flows[each] for each in settled)))
+            )
+            account.positions = Counter({each: n for each, n in account.positions.items() if self.listed(each)})
+            account.capital = max(0, self.worst(number))
+        given = self.marks.get(self.path)
+        self.marks = {
+            each: min(mark * self.ticks // given, self.ticks - 1) for each, mark in self.marks.items() if given
+        }
+        self.emit("reveal", contract=self.path, quantity=outcome)
+        self.rematch()
