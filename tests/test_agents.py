@@ -1,5 +1,7 @@
 """What agents see, and how their words become orders."""
 
+import math
+
 import pytest
 from scenes import iid, kelly, office, scene, script
 
@@ -79,3 +81,42 @@ def test_each_sceptic_is_tested_against_its_own_forecaster():
         ("office", pytest.approx(0.470004, abs=1e-6)),
         ("rival", pytest.approx(0.374693, abs=1e-6)),
     ]
+
+
+@pytest.mark.parametrize("mechanism", ["book", "auction"])
+def test_forecasters_who_disagree_are_each_tested_as_if_alone(mechanism):
+    forecasters = [office(iid(1 - p, p), name=str(p), spread=0.02) for p in (0.2, 0.5, 0.8)]
+    sceptics = [kelly(iid(0.5, 0.5), name=f"k{p}", against=str(p)) for p in (0.2, 0.5, 0.8)]
+    run = exchange.run(scene(script(0, 1), *forecasters, *sceptics, mechanism=mechanism))
+    alone = math.log(0.5 / 0.21 * 0.5 / 0.79)
+    assert [each.log_evidence for each in run.findings] == pytest.approx([alone, 0, alone], abs=1e-5)
+
+
+class OwnConstructor(exchange.Forecaster):
+    def __init__(self, p):
+        self.p = p
+
+    def forecast(self, view):
+        return [1 - self.p, self.p]
+
+
+def test_a_forecaster_with_its_own_constructor_keeps_its_spread():
+    run = exchange.run(scene(script(0), {"kind": "test_agents:OwnConstructor", "p": 0.3, "spread": 0.1}))
+    assert run.quotes[["bid", "ask"]].to_numpy().tolist() == [[0.65, 0.75], [0.25, 0.35]]
+
+
+class Fiddler(Agent):
+    def act(self, view):
+        dry, rain = view.contracts()
+        order = view.buy(rain, 5, 0.3, kind="post_only", expires=view.time + 0.5)
+        assert view.amend(order, quantity=2) == order != view.amend(order, price=0.35)
+        assert view.amend(1, quantity=1) is None and view.last_refusal.reason == "unknown_order"
+        assert view.spend(rain, 5.6) and view.position(rain) == 10
+        assert not view.basket([(dry, BUY, 1, None), (rain, BUY, 1, 0.5)]) and view.position(dry) == 0
+        assert view.market_bundle(SELL, 2) and view.positions() == {dry: -2, rain: 8}
+        assert not view.deposit(1) and view.withdraw(10) and view.reserve == 9.5 and view.deposit(9.5)
+
+
+def test_the_view_reaches_every_kind_of_order():
+    run = exchange.run(scene(script(1), office(spread=0.1), {"kind": "test_agents:Fiddler"}, fees={"withdrawal": 0.05}))
+    assert run.orders["status"][4:6].tolist() == ["amended", "expired"]

@@ -51,6 +51,7 @@ def test_a_single_column_of_decimal_commas(tmp_path):
         (CLEAN.replace("1.5", '"1.5'), {"column": "sky"}, "not readable as CSV"),
         (CLEAN, {"column": "amount", "threshold": [0, 1]}, "reality.threshold: 2 outcomes need 1"),
         (CLEAN, {"column": "sky", "encoding": "utf-16"}, "not UTF-8"),
+        ('mm\n1\n""\n0\n', {"column": "mm", "threshold": 0}, "line 3.*empty"),
         ("sky\n", {"column": "sky"}, "no rows"),
         ("", {"column": "sky"}, "no column"),
     ],

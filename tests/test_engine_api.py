@@ -24,20 +24,9 @@ def test_a_contract_trades_and_settles_across_reveals(ex):
     order = ex.limit(ANN, wet_dry, BUY, 250, 10)
     taker = ex.market(BOB, wet_dry, SELL, 5)
     assert (ex.cancel(order), ex.cancel(order), ex.cancel(999)) == (True, False, False)
-    assert ex.trades().to_dict("records") == [
-        {
-            "step": 1,
-            "time": 0,
-            "contract": wet_dry,
-            "prefix": "rain, dry",
-            "side": SELL,
-            "price": 250,
-            "quantity": 5,
-            "taker_order": taker,
-            "maker_order": order,
-            "taker": "bob",
-            "maker": "ann",
-        }
+    assert ex.trades().to_csv(index=False).splitlines() == [
+        "step,time,contract,prefix,side,price,quantity,taker_order,maker_order,taker,maker,taker_fee,maker_fee,implied",
+        f'1,0,{wet_dry},"rain, dry",-1,250,5,{taker},{order},bob,ann,0,0,False',
     ]
     assert (ex.cash(ANN), ex.cash(BOB), ex.free_collateral(BOB)) == (98.75, 101.25, 96.25)
     ex.reveal("rain")

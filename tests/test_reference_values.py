@@ -131,3 +131,9 @@ def test_futures_catch_a_revision_that_one_step_bets_miss():
     run = exchange.run(scene(script(0, 1, 1), bad, kelly(fair), full_stake, horizon=2, tick=1e-6), set={"steps": 1})
     assert [each.log_evidence for each in run.findings] == pytest.approx([0, math.log(5 / 3)], abs=1e-5)
     assert [each.ideal_log_evidence for each in run.findings] == pytest.approx([0, math.log(5 / 3)], abs=1e-9)
+
+
+def test_the_ideal_twin_is_exact_for_extreme_forecasts():
+    path = [1, 1, 0, 1, 1, 1, 1, 0, 0, 1]
+    run = exchange.run(scene(script(*path), office(iid(1 - 1e-7, 1e-7)), kelly(iid(0.4, 0.6), lookahead=5), horizon=5))
+    assert run.findings[0].ideal_log_evidence == pytest.approx(7 * math.log(0.6e7) + 3 * math.log(0.4), abs=1e-5)

@@ -37,6 +37,11 @@ belief = { kind = "markov" }
         ("tick", "tik", "market.tik: unknown key; did you mean 'tick'?"),
         ("0.001", "0.003", "market: tick must divide 1"),
         ("tick = 0.001", 'margin = "ful"', "market.margin: 'ful' is not allowed; did you mean 'full'?"),
+        ("tick = 0.001", 'venue = "kalsi"', "market.venue: 'kalsi' is not allowed; did you mean 'kalshi'?"),
+        ("tick = 0.001", "fees.taker_rate = 7", "market.fees.taker_rate: must be from 0 to 0.25"),
+        ("tick = 0.001", "fees.taker = 0.07", "market.fees.taker: unknown key; did you mean 'taker_rate'?"),
+        ("tick = 0.001", "maintenance_margin = 0.9", "market.maintenance_margin: must be from 0 to the initial"),
+        ("steps = 5", "steps = 5\nsettlement.prices = [0.5, 0.6]", "settlement.prices: the prices sum to 1.1"),
         ("tick = 0.001", "horizon = 40", "market.horizon: the tree has 2,199,023,255,550 contracts"),
         ("[0.4, 0.6]", "[0.4, 0.5]", "reality.probabilities: the probabilities sum to 0.9, and must sum to 1"),
         ("[0.4, 0.6]", "[1.0]", "reality.probabilities: needs 2 probabilities"),
@@ -130,3 +135,9 @@ def test_a_run_folder_runs_again_without_the_original_files(with_mine, tmp_path)
     first = exchange.run(with_mine, seed=5, set={"agents.me.count": 2}, out=tmp_path / "out")
     (tmp_path / "mine.py").unlink()
     assert exchange.run(tmp_path / "out").digest == first.digest
+
+
+def test_an_override_finds_files_in_the_current_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "mine.csv").write_text("mm\n0\n3\n")
+    assert exchange.run("seattle", set={"reality.path": "mine.csv", "reality.column": "mm"}).steps == 2

@@ -9,6 +9,7 @@ from scenes import Reviser, iid, kelly, office, scene, script, sticky
 from scipy.stats import binom
 
 import exchange
+from exchange_agents.forecasters import ModelForecaster
 
 GIVER = {"name": "giver", "kind": "scenes:Giver", "price": 0.45, "cash": 1e9}
 CROWD = {"name": "crowd", "kind": "noise", "count": 15, "width": 0.14, "quantity": 100}
@@ -77,7 +78,7 @@ def test_ruin_is_for_good():
     run = exchange.run(scene(script(1, 0, 1, 1), office(), kelly(iid(0, 1))))
     found = run.to_json()["sceptics"]["kelly"]
     assert (found["log_evidence"], run.evidence["log_evidence"][0]) == ("-inf", pytest.approx(math.log(2)))
-    assert run.findings[0].ideal_log_evidence < -20
+    assert found["ideal_log_evidence"] == "-inf"
 
 
 def test_an_impossible_outcome_is_called_a_refutation():
@@ -100,3 +101,110 @@ class Meddler(Reviser):
 def test_nobody_can_trade_between_the_freeze_and_the_revaluation():
     with pytest.raises(exchange.AgentError, match="no attribute 'sell'"):
         exchange.run(scene(script(1), {"kind": "test_validity:Meddler"}, horizon=2))
+
+
+class Banker(exchange.Agent):
+    """Makes a market for rebates, stakes `share` of its money on rain, and moves money as its luck goes."""
+
+    def __init__(self, share=0.5, top_up=0, skim=0, quotes=False):
+        self.share, self.top_up, self.skim, self.quotes = share, top_up, skim, quotes
+
+    def act(self, view):
+        rain = view.contract("rain")
+        if view.last_outcome == "dry":
+            view.deposit(self.top_up)
+        elif view.last_outcome == "rain":
+            view.withdraw(self.skim * view.free_collateral)
+        if self.quotes:  # at the very forecast, where the next step's taker will meet it first
+            both = view.contract("rain", "rain")
+            view.buy(both, 20, view.forecast(both), persist=True)
+            view.sell(view.contract("dry", "dry"), 20, 0.7, persist=True)
+        view.spend(rain, self.share * view.free_collateral)
+
+
+def banker(**keys):
+    return {"name": "banker", "kind": "test_validity:Banker", "sceptic": True, "cash": 100, "reserve": 10_000, **keys}
+
+
+@pytest.mark.parametrize(
+    ("sceptic", "market"),
+    [
+        (banker(quotes=True), {"fees": {"maker_per_contract": -0.25}}),
+        (banker(), {"fees": {"interest": 0.2}}),
+        (banker(top_up=500), {}),
+        (banker(skim=0.9), {"fees": {"withdrawal": 0.05}}),
+        (banker(share=1, top_up=100), {}),
+        (banker(), {"mechanism": "lmsr", "liquidity": 50}),
+        (kelly(iid(0.1, 0.9), lookahead=2, cash=100), {"mechanism": "lmsr", "liquidity": 50}),
+        (kelly(iid(0.1, 0.9), lookahead=2), {"fees": {"profit": 0.1, "commission": 0.05, "interest": 0.2}}),
+    ],
+    ids=["rebates", "interest", "deposits", "withdrawals", "top-ups", "lmsr", "lmsr-kelly", "settlement-fees"],
+)
+def test_no_source_of_money_makes_false_evidence(sceptic, market):
+    others = [{"name": "taker", "kind": "test_validity:Hitter"}] if sceptic.get("quotes") else []
+    evidence, profit = enumerate_paths(office(sticky(0.7)), *others, sceptic, **market)
+    assert evidence[0, 0, 0] > 0 and evidence[..., 0].max() <= 1 + 1e-12
+    if set(market.get("fees", {})) in ({"interest"}, {"maker_per_contract"}):
+        assert profit[0, -1] > 10
+
+
+class Hitter(exchange.Agent):
+    def act(self, view):
+        view.buy(view.contract("dry"), 20, 0.7, kind="ioc")
+
+
+def test_transfers_move_no_evidence():
+    """Staking half on rain at evens multiplies capital by 1.5 or 0.5, whatever is paid in or taken out."""
+    run = exchange.run(scene(script(1, 0, 1, 1), office(), banker(top_up=500, skim=0.5), lot=0.001))
+    assert math.exp(run.findings[0].log_evidence) == pytest.approx(1.5**3 * 0.5, rel=1e-4)
+
+
+def test_a_top_up_does_not_revive_a_ruined_sceptic():
+    run = exchange.run(scene(script(0, 1, 1, 1, 1, 1), office(), banker(share=1, top_up=100)))
+    assert run.findings[0].profit == 3000
+    assert (run.findings[0].log_evidence, run.findings[0].rejected_at) == (-math.inf, None)
+
+
+class Lurker(exchange.Agent):
+    """Leaves an ask that is fair until rain comes, and a gift after it."""
+
+    def __init__(self, second):
+        self.second = second
+
+    def act(self, view):
+        view.sell(view.contract("rain", self.second), 50, 0.3, persist=True)
+
+
+def test_orders_that_cross_at_a_reveal_are_no_evidence():
+    lurkers = [{"name": each, "kind": "test_validity:Lurker", "second": each} for each in ("dry", "rain")]
+    lurkers[1] |= {"sceptic": True, "cash": 100}
+    silent = {"name": "office", "kind": "test_validity:Silent", "model": sticky(0.7)}
+    evidence, profit = enumerate_paths(silent, *lurkers, implied=True)
+    assert evidence[..., 0].max() <= 1 + 1e-12 and profit.any()
+
+
+class Silent(ModelForecaster):
+    def act(self, view):
+        pass
+
+
+class Wrong(exchange.Model):
+    def __init__(self, given):
+        self.given = given
+
+    def forecast(self, history, horizon):
+        return self.given
+
+
+@pytest.mark.parametrize("given", [[0.5], [-0.5, 1.5], [0.5, 0.6], [math.nan, 1], "half"])
+def test_a_users_model_is_checked_in_every_role(given):
+    model, fair = {"kind": "test_validity:Wrong", "given": given}, iid(0.5, 0.5)
+    for reality, forecast, belief in (model, fair, fair), (fair, model, fair), (fair, fair, model):
+        with pytest.raises(exchange.AgentError, match="Wrong's forecast for horizon 1 must be"):
+            exchange.run(scene(reality, office(forecast), kelly(belief), steps=1))
+
+
+def test_lists_and_float32_are_good_forecasts():
+    model = {"kind": "test_validity:Wrong", "given": np.array([0.1, 0.9], np.float32)}
+    run = exchange.run(scene(model, office(model), kelly(model), steps=5))
+    assert run.findings[0].log_evidence == 0

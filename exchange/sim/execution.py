@@ -10,7 +10,7 @@ from .rounding import quote_ticks, to_lots
 from .seat import Seat
 from .situation import Rule, Situation
 
-LEVELS = 32  # of each side of each book, shown to a sceptic
+LEVELS = 64  # of each side of each book, shown to a sceptic
 NEARLY_ALL = 1 - 1e-5  # tried first, since rounding to lots is the usual cause of a refusal
 HALVINGS = 14
 

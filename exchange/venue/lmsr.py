@@ -123,7 +123,7 @@ class LmsrMarket(OrderBook):
         found: Depth = []
         price, leaves = self.best(contract, side), slice(0, 1)
         rule = Lmsr(self.rule.liquidity, list(self.rule.odds(self._leaves(contract))))  # it, and all else
-        reached, stride = 0, 0.005
+        reached, stride = 0, 0.01
         while price is not None and len(found) < levels:
             lots = self._lots_to(rule, leaves, -side, price)
             if lots > reached:
@@ -131,7 +131,7 @@ class LmsrMarket(OrderBook):
                 reached = lots
             room = abs(self._furthest(-side) - price)
             move = min(room, max(1, int(stride * price * (1 - price / self._ticks))))
-            price, stride = price - side * move if move else None, stride * 1.25
+            price, stride = price - side * move if move else None, stride * 1.1
         return found
 
     def quotes(self) -> NDArray[np.int64]:
