@@ -37,8 +37,13 @@ for extension in extensions:
     extension.optional = True  # with no C compiler, the same source runs interpreted
     if sys.platform != "win32":
         # Fused multiply-adds would round differently from the interpreter, and so change digests.
-        # The other flags let the compiler inline calls within the library.
-        flags = ["-ffp-contract=off", "-fvisibility=hidden", "--param=max-inline-insns-auto=200"]
+        # The other flags, chosen by benchmark, mostly let the compiler inline the order path.
+        flags = ["-ffp-contract=off", "-fvisibility=hidden", "-fno-tree-vectorize"]
+        flags += [
+            "--param=max-inline-insns-auto=600",
+            "--param=inline-unit-growth=300",
+            "--param=large-function-growth=1000",
+        ]
         extension.extra_compile_args = [*extension.extra_compile_args, *flags]
 
 setup(ext_modules=extensions, cmdclass={"build_ext": BuildWholeOrNothing})

@@ -1,4 +1,4 @@
-"""Times the engine beside bourse (MIT) on one stream, and then on harder books.
+"""Times the engine beside bourse and pyclob (both MIT), and then on harder books.
 
 python benchmarks/engine.py [MESSAGES]
 """
@@ -9,6 +9,7 @@ import time
 
 import bourse
 import numpy as np
+import pyclob
 from streams import Shape, columns, generate
 
 import exchange
@@ -17,6 +18,8 @@ from exchange import BUY, CANCEL, LIMIT, MARKET
 ROUNDS = 7
 BATCH_SIZES = (1000, 10_000)  # each engine is credited with its better one
 FLAT = Shape("flat")
+FEES = {"taker_rate": 0.07, "maker_rate": 0.0175, "round_to": 0.0001}
+VENUE = Shape("venue", market={"horizon": 3, "implied": True, "fees": FEES})
 HARD = [
     Shape("100,000 resting orders", resting=100_000),
     Shape("10,000 price levels", resting=11_000, reach=50_000, market={"tick": 1e-6}),
@@ -122,6 +125,32 @@ def theirs(stream):
     return [by_call, *[lambda load=load: by_batch(load) for load in loads]]
 
 
+def against_pyclob(messages):
+    """Nanoseconds a message on one flat contract. It has no market order, so one is a limit order and a cancel."""
+    stream = generate(Shape("cents", market={"tick": 0.01}), messages)
+
+    def play(book, accounts, placed, rows):
+        for action, account, _, side, price, quantity, order in rows:
+            if action == CANCEL:
+                book.cancel_order(placed[order - 1].id, accounts)
+                continue
+            price = price or (99 if side == BUY else 1)
+            new = pyclob.Order(account, sides[side], price, quantity, id=len(placed))
+            placed.append(new)
+            book.place_order(new, accounts)
+            if action == MARKET and new.remaining_qty:
+                book.cancel_order(new.id, accounts)
+
+    def run():
+        accounts = {number: pyclob.Account(number, 10**12) for number in range(stream.shape.accounts)}
+        state = pyclob.OrderBook("flat"), accounts, []
+        play(*state, stream.warm_up)
+        return timed(play, *state, stream.timed)
+
+    sides = {BUY: pyclob.Side.BUY, -BUY: pyclob.Side.SELL}
+    return min(run() for _ in range(ROUNDS)) * 1e9 / messages
+
+
 def race(messages, *engines):
     """Nanoseconds a message, (by call, in batch) for each engine: the best of rounds that take turns."""
     rounds = [[[run() for run in engine] for engine in engines] for _ in range(ROUNDS)]
@@ -145,6 +174,9 @@ def main(messages):
     us, them = race(messages, ours(flat), theirs(flat))
     for form, our, their in zip(("by call", "in batch"), us, them, strict=True):
         print(f"{form:9} ours {our:4.0f} ns   bourse {their:4.0f} ns   ratio {their / our:.2f}")
+    tree = generate(VENUE, messages // 10)
+    (us, _), them = race(messages // 10, ours(tree))[0], against_pyclob(messages // 10)
+    print(f"fees and implied matching at horizon 3: ours {us:.0f} ns   pyclob {them:.0f} ns   ratio {them / us:.1f}")
     for shape in HARD:
         stream = generate(shape, messages)
         base, hard = race(messages, ours(flat), ours(stream))

@@ -26,7 +26,7 @@ class Holding(Entry):
         self.selling_cost: i64 = 0
         self.basis: i64 = 0  # what the position cost, in the same sense. Kept only if a fee or limit needs it
         self.flow: i64 = 0  # money received less money paid for this contract. Likewise
-        self.pending: i64 = 0  # what open orders add to the worst case on paths through this contract
+        self.order_fees: i64 = 0  # what more those orders can lose to fees on paths through this contract than off them
         self.stale = True  # whether the sums below are out of date; if so, they are in every ancestor too
         self.least: i64 = 0  # the least sum of values on a path from here to a leaf
         self.unnetted: i64 = 0  # the sum of each contract's own worst case, from here down

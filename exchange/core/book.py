@@ -28,9 +28,6 @@ class Order(Entry):
         self.price: i64 = 0
         self.quantity: i64 = 0  # lots still open
         self.held: i64 = 0  # lots that the account holds collateral for
-        self.outside: i64 = 0  # what those lots can lose on paths that avoid the contract
-        self.inside: i64 = 0  # and on paths through it
-        self.accrued = 0  # its fees so far, unrounded, in the tariff's fractions of a unit
         self.level: Level | None = None
         self.ahead: Order | None = None
         self.behind: Order | None = None
@@ -38,6 +35,9 @@ class Order(Entry):
         self.flags: i64 = 0
         self.expires: i64 = NEVER
         self.last_step: i64 = 0
+        self.fees_outside: i64 = 0  # what fees add to the held lots' loss on paths that avoid the contract
+        self.fees_inside: i64 = 0  # and on paths through it
+        self.accrued = 0  # its fees so far, unrounded, in the tariff's fractions of a unit
 
 
 @final

@@ -18,6 +18,10 @@ class Collateral:
         self.grid: Final = grid
         self.arity: Final = arity
         self.tariff: Final = tariff
+        self.with_fees: Final = tariff.on_fills
+        self.ticks: Final = grid.ticks
+        self.tick_value: Final = grid.tick_value
+        self.max_lots: Final = grid.max_lots
         self.netting: Final = bool(rules.netting)
         self.kept_back: Final = PARTS - parts(rules.stake_limit)
         self.initial_margin: Final = parts(rules.initial_margin)
@@ -26,7 +30,7 @@ class Collateral:
 
     def cost(self, side: i64, price: i64, lots: i64) -> i64:
         """What an order loses if it fills and is wrong, before fees."""
-        return lots * (price if side == BUY else self.grid.ticks - price) * self.grid.tick_value
+        return lots * (price if side == BUY else self.ticks - price) * self.tick_value
 
     def hold(self, order: Order, lots: i64) -> None:
         """Hold collateral for `lots` of an order, in place of what was held for it.
@@ -37,25 +41,25 @@ class Collateral:
         holding = order.holding
         change = lots - order.held
         order.held = lots
-        each = self.cost(order.side, order.price, 1)
-        wrong = each * lots
-        right: i64 = 0
-        if self.tariff.on_fills and lots > 0:
-            fees, right = self.tariff.worst(order, lots)
-            wrong += fees
+        cost = self.cost(order.side, order.price, change)
         if order.side == BUY:
-            outside, inside = wrong, right
             holding.buying += change
-            holding.buying_cost += each * change
+            holding.buying_cost += cost
+            holding.account.reserved += cost
         else:
-            outside, inside = right, wrong
             holding.selling += change
-            holding.selling_cost += each * change
-        holding.account.reserved += outside - order.outside
-        holding.pending += outside - inside - order.outside + order.inside
-        order.outside = outside
-        order.inside = inside
+            holding.selling_cost += cost
+        if self.with_fees:
+            self._hold_fees(order)
         holding.touch()
+
+    def _hold_fees(self, order: Order) -> None:
+        wrong, right = self.tariff.worst(order, order.held) if order.held > 0 else (i64(0), i64(0))
+        outside, inside = (wrong, right) if order.side == BUY else (right, wrong)
+        order.holding.account.reserved += outside - order.fees_outside
+        order.holding.order_fees += inside - outside - order.fees_inside + order.fees_outside
+        order.fees_outside = outside
+        order.fees_inside = inside
 
     def worst(self, account: Account) -> i64:
         """The least that the account can end with."""
@@ -121,21 +125,20 @@ class Collateral:
 
     def has_room(self, account: Account, lots: i64) -> bool:
         """Count `lots` toward the account's size, unless that would leave the range of exact arithmetic."""
-        if lots > self.grid.max_lots - account.turnover:
-            account.turnover = min(self._size(account), NEVER)
-            if lots > self.grid.max_lots - account.turnover or abs(int(account.cash)) > 2 * MAX_MONEY:
-                return False
+        if lots > self.max_lots - account.turnover and not self._recount(account, lots):
+            return False
         account.turnover += lots
         return True
 
-    def _size(self, account: Account) -> int:
+    def _recount(self, account: Account, lots: i64) -> bool:
         root = account.root
         total = 0
         if root is not None:
             for holding in subtree(root):
                 total += abs(int(holding.position)) + int(holding.buying + holding.selling)
                 total += abs(int(holding.flow)) // int(self.grid.payout)
-        return total
+        account.turnover = min(total, NEVER)
+        return lots <= self.max_lots - account.turnover and abs(int(account.cash)) <= 2 * MAX_MONEY
 
     def _refresh(self, holding: Holding) -> None:
         """Bring a holding's sums up to date, walking only what has changed."""
@@ -143,7 +146,7 @@ class Collateral:
             return
         holding.stale = False
         below: i64 = NEVER if len(holding.children) == self.arity else 0
-        value = holding.position * self.grid.payout + holding.pending
+        value = holding.position * self.grid.payout + holding.buying_cost - holding.selling_cost - holding.order_fees
         unnetted: i64 = 0
         for child in holding.children:
             self._refresh(child)

@@ -71,7 +71,7 @@ def place(
     unusual = flags & (WHOLE | POST_ONLY) != 0 or (
         account.restricted and collateral.breach(holding, side, lots, loss) < 0
     )
-    if state.tariff.on_fills:
+    if collateral.with_fees:
         loss += lots * state.tariff.most_a_lot + state.tariff.padding
     if unusual or loss > account.slack:
         return _place_with_exact_check(state, account, order)

@@ -128,7 +128,8 @@ class State:
         order.flags = flags
         order.expires = expires
         order.last_step = self.step
-        order.accrued = 0
+        if self.collateral.with_fees:
+            order.accrued = 0
         return order
 
     def recycle(self, order: Order) -> None:

@@ -42,9 +42,10 @@ class Table:
     def remove(self, entry: Entry) -> None:
         self.size -= 1
         slot = self._slot(entry.key)
-        before = self.slots[slot]
+        slots = self.slots
+        before = slots[slot]
         if before is entry:
-            self.slots[slot] = entry.chain
+            slots[slot] = entry.chain
         else:
             while before is not None and before.chain is not entry:
                 before = before.chain
@@ -53,8 +54,9 @@ class Table:
 
     def _link(self, entry: Entry) -> None:
         slot = self._slot(entry.key)
-        entry.chain = self.slots[slot]
-        self.slots[slot] = entry
+        slots = self.slots
+        entry.chain = slots[slot]
+        slots[slot] = entry
 
     def _grow(self) -> None:
         old = self.slots
