@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check
 
+COMPILED := $(shell $(PYTHON) -c "import runpy; print(*('exchange/' + n for n in runpy.run_path('exchange/native.py')['compiled_sources']()))")
+
 .PHONY: demo test lint bench clean
 
 demo: .venv/.built
@@ -18,6 +20,7 @@ lint: .venv/.built .venv/.lint
 
 bench: .venv/.built .venv/.peers
 	$(BIN)/python benchmarks/engine.py
+	$(BIN)/python benchmarks/traders.py
 	$(BIN)/python benchmarks/runs.py
 
 clean:
@@ -29,8 +32,7 @@ clean:
 	$(PIP) 'pip>=25.1'
 	touch $@
 
-# The list of sources follows COMPILED in exchange/native.py.
-.venv/.built: .venv/.created pyproject.toml setup.py $(wildcard exchange/core/*.py) exchange/theory/kelly.py
+.venv/.built: .venv/.created pyproject.toml setup.py $(COMPILED)
 	@echo "Installing, and compiling the core. This takes about two minutes."
 	$(PIP) --editable .
 	touch $@

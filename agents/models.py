@@ -8,7 +8,8 @@ from msgspec import Meta
 
 from exchange import Model
 from exchange.errors import SettingError, suggest
-from exchange.sim.agent import Positive, Probability
+from exchange.sim.agent import Count, Positive, Probability
+from exchange.theory.distortions import stepwise
 from exchange.theory.layout import Floats, Integers
 
 MAX_CONTEXTS = 2**20
@@ -17,10 +18,14 @@ MAX_CONTEXTS = 2**20
 def distribution(key: str, given: Sequence[float], outcomes: Sequence[str]) -> Floats:
     """Checks that a setting has a probability for each outcome."""
     if len(given) != len(outcomes):
-        raise SettingError(key, f"needs {len(outcomes)} probabilities, one for each outcome, and has {len(given)}")
+        raise SettingError(key, f"needs {len(outcomes)} probabilities, and has {len(given)}")
     if not abs(sum(given) - 1) <= 1e-9:
         raise SettingError(key, f"the probabilities sum to {sum(given):.12g}, and must sum to 1")
     return np.array([probability / sum(given) for probability in given])
+
+
+def rows(key: str, given: Sequence[Sequence[float]], outcomes: Sequence[str]) -> Floats:
+    return np.array([distribution(f"{key}[{number}]", row, outcomes) for number, row in enumerate(given)])
 
 
 class IID(Model):
@@ -67,9 +72,7 @@ class Markov(Model):
             problem = f"order {order} needs {self.contexts} rows, one for each context; got {len(transitions)}"
             raise SettingError("transitions", problem)
         else:
-            self.rows = np.array(
-                [distribution(f"transitions[{i}]", row, outcomes) for i, row in enumerate(transitions)]
-            )
+            self.rows = rows("transitions", transitions, outcomes)
         self.context = self.known = self.seen = 0
         if start is not None and len(start) != order:
             raise SettingError("start", f"needs the {order} outcomes before step 1, and has {len(start)}")
@@ -92,8 +95,8 @@ class Markov(Model):
             else:
                 # The contexts after `ahead` more outcomes are consecutive, and repeat once ahead > order.
                 first = self.context * len(forecast) % self.contexts
-                rows = self.rows[first : first + len(forecast)]
-                forecast = (forecast.reshape(-1, len(rows), 1) * rows).ravel()
+                given = self.rows[first : first + len(forecast)]
+                forecast = (forecast.reshape(-1, len(given), 1) * given).ravel()
         return forecast
 
     def _catch_up(self, history: Integers) -> None:
@@ -110,3 +113,77 @@ class Markov(Model):
             self.rows[self.context] = counts / counts.sum()
         self.context = (self.context * self.arity + outcome) % self.contexts
         self.known += 1
+
+
+class Beta(Model):
+    """Independent outcomes with unknown probabilities, learnt from a Beta or Dirichlet prior (Laplace 1774).
+
+    `prior` has a count for each outcome, by default 1. As Reality, this is Polya's urn.
+    """
+
+    def __init__(self, outcomes: Sequence[str], prior: list[Positive] | None = None) -> None:
+        if prior is not None and len(prior) != len(outcomes):
+            raise SettingError("prior", f"needs {len(outcomes)} counts, one for each outcome, and has {len(prior)}")
+        self.counts = np.array(prior or [1.0] * len(outcomes))
+        self.seen = 0
+
+    def forecast(self, history: Integers, horizon: int) -> Floats:
+        self.counts += np.bincount(history[self.seen :], minlength=len(self.counts))
+        self.seen = len(history)
+        forecast, counts = np.ones(1), self.counts[None]
+        for ahead in range(horizon):
+            if ahead:
+                counts = (counts[:, None] + np.eye(len(self.counts))).reshape(len(forecast), -1)
+            forecast = (forecast[:, None] * counts / counts.sum(axis=1, keepdims=True)).ravel()
+        return forecast
+
+
+class HiddenMarkov(Model):
+    """A hidden state follows `transitions` and gives outcomes by `emissions` (Baum and Petrie 1966).
+
+    Each has a row for each state. With [[news]] about outcomes ahead, forecasts also use outside information.
+    """
+
+    def __init__(
+        self,
+        outcomes: Sequence[str],
+        transitions: list[list[Probability]],
+        emissions: list[list[Probability]],
+        start: list[Probability] | None = None,
+    ) -> None:
+        states = [str(state) for state in range(len(transitions))]
+        if not states or len(emissions) != len(states):
+            raise SettingError("emissions", "needs a row for each state, as `transitions` has")
+        self.transitions = rows("transitions", transitions, states)
+        self.emissions = rows("emissions", emissions, outcomes)
+        self.state = distribution("start", start or [1 / len(states)] * len(states), states)
+        self.seen = 0
+
+    def forecast(self, history: Integers, horizon: int) -> Floats:
+        for outcome in history[self.seen :].tolist():
+            joint = self.state * self.emissions[:, outcome]
+            self.state = (joint / joint.sum() if joint.any() else self.state) @ self.transitions
+        self.seen = len(history)
+        joint = self.state[None]  # paths by states
+        for _ in range(horizon):
+            joint = (joint[:, None, :] * self.emissions.T).reshape(-1, len(self.state)) @ self.transitions
+        forecast: Floats = joint.sum(axis=1)
+        return forecast
+
+
+class RegimeChange(Model):
+    """Follows the model `before` until step `at`, and the model `after` from that step on (Page 1955)."""
+
+    def __init__(self, outcomes: Sequence[str], before: Model, after: Model, at: Count) -> None:
+        self.arity, self.before, self.after, self.at = len(outcomes), before, after, at
+
+    def forecast(self, history: Integers, horizon: int) -> Floats:
+        early = min(self.at - 1 - len(history), horizon)  # the steps ahead that come before the change
+        if early == horizon:
+            return self.before.probabilities(history, self.arity, horizon)
+        late = self.after.probabilities(history, self.arity, horizon)
+        if early <= 0:
+            return late
+        first = self.before.probabilities(history, self.arity, early)
+        rest = stepwise(late, self.arity, lambda given, depth: given if depth > early else np.ones_like(given))
+        return first.repeat(len(rest) // len(first)) * rest

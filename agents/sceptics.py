@@ -1,21 +1,35 @@
 """Sceptics."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import product
 from typing import Annotated
 
+import numpy as np
 from msgspec import Meta
 
 from exchange import Model, Sceptic, Situation
+from exchange.sim.agent import Count, Positive
+from exchange.theory.distortions import distort
 from exchange.theory.kelly import log_optimal
 from exchange.theory.layout import Floats
 
 
+def kelly_targets(situation: Situation, belief: Floats, fraction: float = 1.0) -> Floats:
+    """A fractional bettor sets the rest of its capital aside, and is log-optimal with `fraction` of it."""
+    aside = 1 - fraction
+    return situation.holdings + log_optimal(
+        belief,
+        situation.wealth - aside,
+        situation.bid_levels,
+        situation.ask_levels,
+        len(situation.outcomes),
+        max(0.0, situation.floor - aside),
+    )
+
+
 @dataclass(kw_only=True, eq=False)
 class Kelly(Sceptic):
-    """Maximises expected log wealth `lookahead` steps ahead, given the books and its holdings (Kelly 1956).
-
-    A fractional sceptic sets the rest of its capital aside, and bets `fraction` of it in this way.
-    """
+    """Maximises expected log wealth `lookahead` steps ahead, given the books and its holdings (Kelly 1956)."""
 
     belief: Model
     fraction: Annotated[float, Meta(gt=0, le=1)] = 1.0
@@ -23,11 +37,117 @@ class Kelly(Sceptic):
     def targets(self, situation: Situation) -> Floats:
         if not self.belief.ready(situation.history):
             return situation.holdings
-        return situation.holdings + log_optimal(
-            self.belief.probabilities(situation.history, len(situation.outcomes), self.lookahead),
-            situation.wealth - (1 - self.fraction),
-            situation.bid_levels,
-            situation.ask_levels,
-            len(situation.outcomes),
-            max(0.0, situation.floor - (1 - self.fraction)),
-        )
+        return kelly_targets(situation, situation.posterior(self.belief), self.fraction)
+
+
+class Learner(Sceptic):
+    """Bets Kelly on the next outcome, with a belief that it learns from the forecaster's own record."""
+
+    def __init__(self) -> None:
+        self.pending: tuple[int, Floats] | None = None  # the index of an outcome to come, and its latest forecast
+
+    def targets(self, situation: Situation) -> Floats:
+        history, forecast = situation.history, situation.forecast[: len(situation.outcomes)].clip(1e-300)
+        if self.pending is not None and self.pending[0] < len(history):
+            self.learn(self.pending[1], int(history[self.pending[0]]))
+        self.pending = len(history), forecast
+        belief = self.believe(forecast, int(history[-1]) if len(history) else None)
+        return kelly_targets(situation, belief.repeat(situation.layout.leaves // len(belief)) * self._rest(situation))
+
+    def _rest(self, situation: Situation) -> Floats:
+        """About later steps it agrees with the forecaster."""
+        leaves = situation.forecast[situation.layout.levels[-1]].clip(1e-300).reshape(len(situation.outcomes), -1)
+        return np.ravel(leaves / leaves.sum(axis=1, keepdims=True))
+
+    def believe(self, forecast: Floats, last: int | None) -> Floats:
+        raise NotImplementedError
+
+    def learn(self, forecast: Floats, outcome: int) -> None:
+        raise NotImplementedError
+
+
+class Mixture(Learner):
+    """Needs no belief and no tuning: a Bayesian mixture of ways in which the forecast could be off (Robbins 1970).
+
+    Its experts stretch the log odds, favour one outcome, and favour a repeat of the last. At one price its capital is
+    the average of theirs, so its log evidence is within the log of their number of the best expert's.
+    """
+
+    SLOPES = (0.25, 0.5, 0.75, 1.0, 1.35, 2.0, 4.0)
+    SHIFTS = (-1.6, -0.8, -0.4, -0.2, 0.2, 0.4, 0.8, 1.6)
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.log_weights: Floats | None = None
+
+    def believe(self, forecast: Floats, last: int | None) -> Floats:
+        each = np.eye(len(forecast))
+        if self.log_weights is None:
+            # With two outcomes, favouring one is disfavouring the other.
+            tilts = [0 * each[0], *(shift * row for row in each[len(each) == 2 :] for shift in self.SHIFTS)]
+            experts = list(product(self.SLOPES, tilts, (0.0, *self.SHIFTS)))
+            self.slopes, self.tilts, self.repeats = (np.vstack(column) for column in zip(*experts, strict=True))
+            self.log_weights = np.zeros(len(experts))
+        self.beliefs = distort(forecast, self.slopes, self.tilts + (0 if last is None else self.repeats * each[last]))
+        weights = np.exp(self.log_weights - self.log_weights.max())
+        belief: Floats = weights @ self.beliefs / weights.sum()
+        return belief
+
+    def learn(self, forecast: Floats, outcome: int) -> None:
+        assert self.log_weights is not None
+        self.log_weights += np.log(self.beliefs[:, outcome].clip(1e-300))
+
+
+class Calibration(Learner):
+    """Sorts forecasts into `bins`, and bets that each bin's past error will go on (Dawid 1982).
+
+    `prior` is the number of forecasts that count as having been right to begin with.
+    """
+
+    def __init__(self, bins: Annotated[Count, Meta(le=1000)] = 10, prior: Positive = 10.0) -> None:
+        super().__init__()
+        self.bins, self.prior = bins, prior
+        self.record: dict[tuple[int, int], tuple[float, float]] = {}  # by outcome and bin: happened, and expected
+
+    def believe(self, forecast: Floats, last: int | None) -> Floats:
+        records = np.array([self.record.get(key, (0.0, 0.0)) for key in self._keys(forecast)])
+        weights = forecast * (records[:, 0] + self.prior * forecast) / (records[:, 1] + self.prior * forecast)
+        belief: Floats = weights / weights.sum()
+        return belief
+
+    def learn(self, forecast: Floats, outcome: int) -> None:
+        for key in self._keys(forecast):
+            happened, expected = self.record.get(key, (0.0, 0.0))
+            self.record[key] = happened + (key[0] == outcome), expected + forecast[key[0]]
+
+    def _keys(self, forecast: Floats) -> list[tuple[int, int]]:
+        return [(outcome, min(int(chance * self.bins), self.bins - 1)) for outcome, chance in enumerate(forecast)]
+
+
+@dataclass(kw_only=True, eq=False)
+class Revision(Sceptic):
+    """Buys an outcome two steps ahead, and sells it after the forecast is revised (Vovk 2024, Protocol 3.3).
+
+    It splits its capital, as Cover (1991) does, among outcomes and stakes, so it comes to back what has paid.
+    """
+
+    STAKES = np.array([0.0, 0.1, 0.25, 0.5, 0.999])[:, None]  # not quite all, which leaves room to round to lots
+    lookahead: Annotated[int, Meta(ge=2, le=2)] = 2
+    weights: Floats | None = field(default=None, init=False)  # by stake and outcome
+    bought: tuple[int, Floats] | None = field(default=None, init=False)  # when, and each contract's count per stake
+
+    def targets(self, situation: Situation) -> Floats:
+        arity, history = len(situation.outcomes), situation.history
+        if self.weights is None:
+            self.weights = np.ones((len(self.STAKES), arity))
+        if self.bought is not None and self.bought[0] == len(history):
+            return situation.holdings
+        if self.bought is not None and self.bought[0] == len(history) - 1:
+            self.weights *= 1 - self.STAKES + self.STAKES * self.bought[1][history[-1]] * situation.bids[:arity]
+            self.weights /= self.weights.sum()
+        counts = situation.forecast[:arity, None] / situation.asks[arity:].reshape(arity, arity)
+        self.bought = len(history), counts
+        stakes = (self.weights * self.STAKES).sum(axis=0) / self.weights.sum()
+        held = situation.holdings
+        realisable = situation.cash + held @ np.where(held >= 0, situation.bids, situation.asks.clip(max=1))
+        return np.concatenate([np.zeros(arity), (realisable * counts * stakes).ravel()])

@@ -14,14 +14,17 @@ _HOMES = {
     "core.refusals": ["Rejected"],
     "core.rules": ["Fees"],
     "errors": ["AgentError", "InputError"],
-    "sim.agent": ["Agent", "Forecaster", "Model", "Sceptic"],
+    "sim.agent": ["Agent", "Forecaster", "Model", "Population", "Sceptic"],
+    "sim.crowd": ["CrowdView"],
+    "study.contract": ["check_agent"],
+    "study.gym": ["TradingEnv"],
     "sim.outlook": ["Outlook"],
     "sim.situation": ["Situation"],
     "sim.view": ["View"],
     "study.result": ["Result"],
     "study.running": ["run"],
 }
-__all__ = [name for names in _HOMES.values() for name in names]
+__all__ = [name for names in _HOMES.values() for name in names if name != "TradingEnv"]  # it needs an extra
 
 if TYPE_CHECKING:
     from .core.codes import BUY as BUY
@@ -37,10 +40,14 @@ if TYPE_CHECKING:
     from .sim.agent import Agent as Agent
     from .sim.agent import Forecaster as Forecaster
     from .sim.agent import Model as Model
+    from .sim.agent import Population as Population
     from .sim.agent import Sceptic as Sceptic
+    from .sim.crowd import CrowdView as CrowdView
     from .sim.outlook import Outlook as Outlook
     from .sim.situation import Situation as Situation
     from .sim.view import View as View
+    from .study.contract import check_agent as check_agent
+    from .study.gym import TradingEnv as TradingEnv
     from .study.result import Result as Result
     from .study.running import run as run
 else:

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Any
 
 
 class InputError(ValueError):
@@ -22,6 +23,8 @@ class SettingError(ValueError):
 
 class AgentError(RuntimeError):
     """An agent's own code failed. The message has its name, the step, the seed and its traceback."""
+
+    result: Any = None  # the Result of the steps that were finished, if there were any
 
 
 def suggest(name: object, choices: Iterable[object]) -> str:

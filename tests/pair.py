@@ -73,6 +73,7 @@ class Pair:
         self.seen = 0
         self.tally = Counter()
         self.list_contracts()
+        margins = [each for each in margins if each != "leveraged" or "stake_limit" not in rules]
         for number in range(4):
             margin, cash = rng.choice(margins), rng.choice([3, 10, 40, 1000]) * lot
             self.ex.open_account(str(number), cash, margin)

@@ -86,8 +86,8 @@ def test_each_sceptic_is_tested_against_its_own_forecaster():
 @pytest.mark.parametrize("mechanism", ["book", "auction"])
 def test_forecasters_who_disagree_are_each_tested_as_if_alone(mechanism):
     forecasters = [office(iid(1 - p, p), name=str(p), spread=0.02) for p in (0.2, 0.5, 0.8)]
-    sceptics = [kelly(iid(0.5, 0.5), name=f"k{p}", against=str(p)) for p in (0.2, 0.5, 0.8)]
-    run = exchange.run(scene(script(0, 1), *forecasters, *sceptics, mechanism=mechanism))
+    run = exchange.run(scene(script(0, 1), *forecasters, kelly(iid(0.5, 0.5)), mechanism=mechanism))
+    assert [each.sceptic for each in run.findings] == ["kelly vs 0.2", "kelly vs 0.5", "kelly vs 0.8"]
     alone = math.log(0.5 / 0.21 * 0.5 / 0.79)
     assert [each.log_evidence for each in run.findings] == pytest.approx([alone, 0, alone], abs=1e-5)
 

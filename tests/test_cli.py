@@ -55,7 +55,7 @@ def test_a_failed_write_leaves_nothing(tmp_path, monkeypatch, failure):
     def fail(*arguments, **keywords):
         raise failure
 
-    monkeypatch.setattr(pd.DataFrame, "to_parquet", fail)
+    monkeypatch.setattr("pyarrow.parquet.ParquetWriter.write_table", fail)
     with pytest.raises((exchange.InputError, KeyboardInterrupt)):
         exchange.run("coin", set={"steps": 3}, out=tmp_path / "out")
     assert list(tmp_path.iterdir()) == []
@@ -94,3 +94,11 @@ def test_an_edited_core_runs_from_its_source(tmp_path):
     check = "from exchange.core import codes, exchange; print(codes.EDITED, exchange.__file__[-3:])"
     done = subprocess.run([sys.executable, "-c", check], cwd=tmp_path, capture_output=True, text=True, check=True)
     assert done.stdout.split() == ["True", ".py"]
+
+
+def test_new_writes_something_that_runs_and_passes_the_contract(tmp_path):
+    folder = tmp_path / "mine"
+    assert command("new", folder).returncode == 0
+    assert "office is rejected" in command("run", folder / "my_scenario.toml").stdout
+    assert "passed in 16 markets" in command("check", f"{folder / 'my_agents.py'}:Cheap", "--set", "below=0.6").stdout
+    assert "already exists" in command("new", folder).stderr

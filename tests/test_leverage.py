@@ -115,3 +115,25 @@ def test_the_shipped_scenario_shows_it_all_and_balances():
     sceptics = run.to_json()["sceptics"]
     assert sceptics["wet"]["log_evidence"] is None and sceptics["kelly"]["log_evidence"] is not None
     assert "wet has no e-value: from step 1 its leveraged account could end below zero" in run.summary()
+
+
+def test_a_kelly_sceptic_keeps_its_e_value_on_a_leveraged_market():
+    settings = {"market.margin": "leveraged", "agents.kelly.belief.probabilities": [1, 0], "steps": 10}
+    assert exchange.run("coin", set=settings).findings[0].lapsed is None
+
+
+def test_an_auctions_liquidation_is_not_a_call_met():
+    events = exchange.run("leverage", set={"market.mechanism": "auction"}).margin
+    assert set(events.query("event == 'met'")["account"]) == {"stubborn"}
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"market.margin": "leveraged", "market.stake_limit": 0.5}, "stake limit"),
+        ({"market.fees.interest": 0.2}, "each step"),
+    ],
+)
+def test_settings_that_cannot_work_are_named(settings, message):
+    with pytest.raises(exchange.InputError, match=message):
+        exchange.run("coin", set=settings)

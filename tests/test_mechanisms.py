@@ -116,6 +116,27 @@ def test_an_lmsr_order_stops_at_its_limit():
     assert 990 <= ex.cash(2) < 990.7
 
 
+def test_lmsr_follows_reveals_and_checks_its_input():
+    ex = market(tick=0.001)
+    lmsr = LmsrMarket(ex, 100)
+    lmsr.market(0, ex.contract("rain"), BUY, 100)
+    ex.reveal("rain")
+    assert lmsr.best(ex.contract("rain"), SELL) == 503
+    for terms in (BUY, 5000, 1), (SELL, 0, 1), (BUY, 0.6, 1), (BUY, 600, -5), (0, 600, 1):
+        with pytest.raises(Rejected):
+            lmsr.limit(0, ex.contract("rain"), *terms)
+
+
+def test_under_lmsr_kelly_comes_close_to_the_optimum_with_price_impact():
+    def growth(quantity):
+        cost = 1000 * np.log((1 + np.exp(quantity / 1000)) / 2)
+        return 0.6 * np.log(1 + (quantity - cost) / 1000) + 0.4 * np.log(1 - cost / 1000)
+
+    runs = [exchange.run(scene(script(y), office(), kelly(iid(0.4, 0.6)), mechanism="lmsr", tick=1e-5)) for y in (0, 1)]
+    achieved = 0.4 * runs[0].findings[0].log_evidence + 0.6 * runs[1].findings[0].log_evidence
+    assert achieved == pytest.approx(growth(np.arange(500)).max(), rel=0.01)
+
+
 def test_under_lmsr_a_rich_sceptic_earns_liquidity_times_its_log_score_gain():
     """The forecaster moves the price to 0.3 and the sceptic to 0.6: Hanson's market scoring rule."""
     agents = office(iid(0.7, 0.3)), kelly(iid(0.4, 0.6), cash=1e6)

@@ -10,6 +10,7 @@ import typer
 
 from .. import INTERPRETED_BECAUSE
 from ..errors import AgentError, InputError
+from .options import overrides
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -41,22 +42,48 @@ def run(
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
     """Run a scenario, and report the evidence against its forecaster."""
-    from ..study import running, sources
+    from ..study import running
 
-    overrides = {}
-    for setting in settings or []:
-        key, equals, value = setting.partition("=")
-        if not equals or not key.strip():
-            raise InputError(f"--set {setting}: write KEY=VALUE, as in market.tick=0.01")
-        overrides[key.strip()] = sources.parse_value(value.strip())
     if INTERPRETED_BECAUSE:
         print(f"Note: the core is running interpreted, and so slower, because {INTERPRETED_BECAUSE}.", file=sys.stderr)
     with redirect_stdout(sys.stderr if as_json else sys.stdout):  # agents may print
-        result = running.run(scenario, seed=seed, set=overrides, out=out)
+        try:
+            result = running.run(scenario, seed=seed, set=overrides(settings), out=out)
+        except AgentError as error:
+            if error.result is not None:
+                kept = f"\n\nIts tables are in {out}" * (out is not None)
+                print(f"The run up to the failure:\n\n{error.result.summary()}{kept}\n", file=sys.stderr)
+            raise
     if as_json:
         print(json.dumps(result.to_json()))
     else:
         print(result.summary() + f"\n\nTables are in {out}" * (out is not None))
+
+
+@app.command()
+def new(folder: Annotated[Path, typer.Argument(help="Where to put the files.")] = Path()) -> None:
+    """Write a working scenario and an agent of your own, to start from."""
+    from ..study.starter import write_starter
+
+    scenario, agent = write_starter(folder)
+    print(f"Wrote {scenario} and {agent}. Now try:\n\n  exchange run {scenario}\n  exchange check {agent}:Cheap")
+
+
+@app.command()
+def check(
+    kind: Annotated[str, typer.Argument(metavar="AGENT", help="file.py:Class, module:Class or a registered name.")],
+    settings: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One of its keys.")] = None,
+    outcomes: Annotated[str, typer.Option(help="The outcomes that it expects.")] = "dry,rain",
+    horizons: Annotated[str, typer.Option(help="The horizons that it supports.")] = "1,2",
+) -> None:
+    """Test that an agent keeps the contract: it survives odd markets, sends sound orders, and is reproducible."""
+    from ..study.contract import check_agent
+
+    if not all(each.strip().isdigit() for each in horizons.split(",")):
+        raise InputError(f"--horizons {horizons}: write whole numbers, as in 1,2")
+    labels = [label.strip() for label in outcomes.split(",")]
+    passed = check_agent({"kind": kind, **overrides(settings)}, labels, [int(each) for each in horizons.split(",")])
+    print(f"{kind} passed in {len(passed)} markets.")
 
 
 @app.command("list")

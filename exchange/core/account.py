@@ -83,7 +83,8 @@ class Account:
 
     def open_orders(self) -> list[Order]:
         """Oldest first."""
-        return sorted([self.orders[seat] for seat in range(self.order_count)], key=_order_id)
+        orders = [self.orders[seat] for seat in range(self.order_count)]
+        return orders if len(orders) < 2 else sorted(orders, key=order_id)
 
     def all_holdings(self) -> list[Holding]:
         """By contract, the root left out."""
@@ -98,7 +99,7 @@ def subtree(top: Holding) -> list[Holding]:
     return found
 
 
-def _order_id(order: Order) -> int:
+def order_id(order: Order) -> int:
     return order.key
 
 

@@ -70,7 +70,7 @@ def _run_chunk(state: State, chunk: list[NDArray[np.int64]]) -> vec[i64]:
     for row in range(len(actions)):
         action = actions[row]
         if action == CANCEL:
-            if not cancel(state, codes[row]):
+            if not cancel(state, codes[row], -1):
                 codes[row] = 0
         elif LIMIT <= action <= MARKET:
             flags = action * (AT_MARKET | IMMEDIATE)

@@ -13,9 +13,7 @@ def bundle(state: State, account: Account, lots: i64, length: i64) -> None:
     """Buy (or, with negative lots, sell) one of each sequence of a length at the fixed price 1."""
     state.check_live()
     tree = state.tree
-    if not 1 <= length <= tree.horizon:
-        raise Rejected("unknown_contract", f"a bundle's length must be from 1 to {tree.horizon}; got {length}")
-    width = tree.widths[length]
+    width = tree.widths[tree.check_length(length)]
     if width > MAX_BUNDLE:
         raise Rejected("too_large", f"a bundle may hold {MAX_BUNDLE:,} contracts; this one has {width:,}")
     state.make_room(account, abs(int(lots)) * width)

@@ -59,7 +59,7 @@ class Exchange(Banking):
         lot: float = 1,
         margin: str = "full",
         *,
-        fees: Fees | Mapping[str, Any] | None = None,
+        fees: Any = None,
         implied: bool = False,
         auction: bool = False,
         self_trade: str = "cancel_resting",
@@ -69,6 +69,8 @@ class Exchange(Banking):
         position_limit: SupportsIndex | None = None,
         cost_limit: float | None = None,
     ) -> None:
+        if not isinstance(fees, (Fees, Mapping, type(None))):
+            raise ValueError(f'fees must be a Fees or a dict, as in {{"taker_rate": 0.07}}; got {fees!r}')
         rules = Rules(
             fees=fees if isinstance(fees, Fees) else Fees(**(fees or {})),
             implied=implied,
@@ -139,7 +141,11 @@ class Exchange(Banking):
 
     def cancel(self, order: SupportsIndex) -> bool:
         """False if the order is already gone."""
-        return orders.cancel(self._state, whole(order, "an order id"))
+        return orders.cancel(self._state, whole(order, "an order id"), -1)
+
+    def cancel_own(self, account: SupportsIndex, order: SupportsIndex) -> bool:
+        """False unless it is one of the account's resting orders."""
+        return orders.cancel(self._state, whole(order, "an order id"), self._account(account).number)
 
     def amend(
         self, order: SupportsIndex, price: SupportsIndex | None = None, quantity: SupportsIndex | None = None
@@ -219,6 +225,11 @@ class Exchange(Banking):
         package = Package(self._state, self._account(account), legs, splits, IMMEDIATE | (FORCED if forced else WHOLE))
         return packages.deal(package, self._account(dealer), dry_run)
 
+    def check_terms(self, side: SupportsIndex, price: SupportsIndex, quantity: SupportsIndex) -> None:
+        """Raise what an order with these terms would be refused with, whoever sent it."""
+        terms = whole(side, "a side"), whole(price, "a price in ticks"), whole(quantity, "a quantity in lots")
+        self._accepted(orders.check_terms(self._state, terms[0], terms[1], terms[2]))
+
     def clear(self, prices: Mapping[int, SupportsIndex]) -> None:
         """End an auction: trade each of these contracts at its one price, and drop the orders that may not rest."""
         sessions.clear(self._state, _ticks(prices))
@@ -264,5 +275,8 @@ def _flags(kind: str) -> i64:
     return KINDS[kind]
 
 
-def _ticks(prices: Mapping[int, SupportsIndex]) -> dict[int, int]:
-    return {whole(contract, "a contract id"): whole(price, "a price in ticks") for contract, price in prices.items()}
+def _ticks(prices: Any) -> dict[int, int]:
+    if not isinstance(prices, Mapping):
+        raise Rejected("bad_price", f"prices must be a dict from contract id to ticks; got {prices!r}")
+    given: dict[object, object] = dict(prices)
+    return {whole(contract, "a contract id"): whole(price, "a price in ticks") for contract, price in given.items()}

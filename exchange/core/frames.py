@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from . import codes
+from .log import Columns, Log, columns
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from .log import Columns
     from .tree import Tree
 
 Integers = NDArray[np.int64]
@@ -26,80 +27,106 @@ ORDER_TYPES = {  # an order goes by the first of its flags here
 }
 
 
-def events(log: Columns) -> pd.DataFrame:
-    return frame({**_clock(log), **log, "kind": labelled(log["kind"], codes.EVENTS)})
+class Tables:
+    """Each method yields its table in pieces, so that a long log need not fit in memory; `whole` gives one piece."""
 
+    def __init__(self, log: Log, tree: Tree, names: list[str], order_count: int, whole: bool) -> None:
+        self.log = log
+        self.tree = tree
+        self.names = names
+        self.order_count = order_count
+        self.whole = whole
 
-def orders(log: Columns, tree: Tree, names: list[str]) -> pd.DataFrame:
-    log = {**log, **_clock(log)}
-    placed = _rows(log, log["kind"] == codes.ORDERED)
-    fills = _rows(log, np.isin(log["kind"], (codes.TOOK, codes.MADE)))
-    removals = _rows(log, log["kind"] == codes.REMOVED)
-    filled = np.zeros_like(placed["quantity"])
-    np.add.at(filled, fills["order"] - 1, fills["quantity"])
-    reductions = _rows(log, log["kind"] == codes.REDUCED)
-    np.subtract.at(placed["quantity"], reductions["order"] - 1, reductions["quantity"])
-    status = np.where(filled == placed["quantity"], 1, 0)
-    status[removals["order"] - 1] = 2 + removals["detail"]
-    at_market = placed["detail"] & codes.AT_MARKET > 0
-    table = frame(
-        {
-            "order": placed["order"],
-            "step": placed["step"],
-            "time": placed["time"],
-            "account": labelled(placed["account"], names),
-            "contract": placed["contract"],
-            "prefix": prefixes(placed["contract"], placed["step"], tree),
-            "side": placed["side"],
-            "type": labelled(_order_types(placed["detail"]), ("limit", *ORDER_TYPES)),
-            "price": placed["price"],
-            "quantity": placed["quantity"],
-            "filled": filled,
-            "status": labelled(status, ("open", "filled", *codes.REMOVALS)),
-        }
-    )
-    return table.assign(price=table["price"].astype("Int64").mask(at_market))
+    def events(self) -> Iterator[pd.DataFrame]:
+        for log in self.chunks():
+            yield frame({**log, "kind": labelled(log["kind"], codes.EVENTS)})
 
+    def orders(self) -> Iterator[pd.DataFrame]:
+        filled = np.zeros(self.order_count + 1, np.int64)
+        removal = np.zeros(self.order_count + 1, np.int8)
+        reduced = np.zeros(self.order_count + 1, np.int64)  # takes memory only where it is written
+        for log in self.chunks():
+            for total, kinds in (filled, (codes.TOOK, codes.MADE)), (reduced, (codes.REDUCED,)):
+                rows = np.isin(log["kind"], kinds)
+                np.add.at(total, log["order"][rows], log["quantity"][rows])
+            rows = log["kind"] == codes.REMOVED
+            removal[log["order"][rows]] = 2 + log["detail"][rows]
+        for log in self.chunks():
+            placed = _rows(log, log["kind"] == codes.ORDERED)
+            order = placed["order"]
+            quantity = placed["quantity"] - reduced[order]
+            table = frame(
+                {
+                    "order": order,
+                    "step": placed["step"],
+                    "time": placed["time"],
+                    "account": labelled(placed["account"], self.names),
+                    "contract": placed["contract"],
+                    "prefix": prefixes(placed["contract"], placed["step"], self.tree),
+                    "side": placed["side"],
+                    "type": labelled(_order_types(placed["detail"]), ("limit", *ORDER_TYPES)),
+                    "price": placed["price"],
+                    "quantity": quantity,
+                    "filled": filled[order],
+                    "status": labelled(
+                        removal[order] + (filled[order] == quantity), ("open", "filled", *codes.REMOVALS)
+                    ),
+                }
+            )
+            yield table.assign(price=table["price"].astype("Int64").mask(placed["detail"] & codes.AT_MARKET > 0))
 
-def trades(log: Columns, tree: Tree, names: list[str]) -> pd.DataFrame:
-    log = {**log, **_clock(log)}
-    made = np.flatnonzero(log["kind"] == codes.MADE)
-    took = np.flatnonzero(log["kind"] == codes.TOOK)
-    took = took[took.searchsorted(made) - 1]  # an implied fill has one taker and several makers
-    maker, taker = _rows(log, made), _rows(log, took)
-    return frame(
-        {
-            "step": maker["step"],
-            "time": maker["time"],
-            "contract": maker["contract"],
-            "prefix": prefixes(maker["contract"], maker["step"], tree),
-            "side": -maker["side"],
-            "price": maker["price"],
-            "quantity": maker["quantity"],
-            "taker_order": taker["order"],
-            "maker_order": maker["order"],
-            "taker": labelled(taker["account"], names),
-            "maker": labelled(maker["account"], names),
-            "taker_fee": np.where(np.diff(took, prepend=-1) > 0, taker["amount"], 0),
-            "maker_fee": maker["amount"],
-            "implied": maker["detail"] > 0,
-        }
-    )
+    def trades(self) -> Iterator[pd.DataFrame]:
+        carried = {name: np.zeros(1, np.int64) for name in ("order", "account", "amount")}  # the last chunk's taker
+        for log in self.chunks():
+            made, took = (np.flatnonzero(log["kind"] == kind) for kind in (codes.MADE, codes.TOOK))
+            takers = {name: np.concatenate([carried[name], log[name][took]]) for name in carried}
+            which = took.searchsorted(made)  # an implied fill has one taker and several makers
+            maker, taker = _rows(log, made), _rows(takers, which)
+            carried = {name: column[-1:].copy() for name, column in takers.items()}
+            if len(which) and which[-1] == len(took):
+                carried["amount"][:] = 0
+            yield frame(
+                {
+                    "step": maker["step"],
+                    "time": maker["time"],
+                    "contract": maker["contract"],
+                    "prefix": prefixes(maker["contract"], maker["step"], self.tree),
+                    "side": -maker["side"],
+                    "price": maker["price"],
+                    "quantity": maker["quantity"],
+                    "taker_order": taker["order"],
+                    "maker_order": maker["order"],
+                    "taker": labelled(taker["account"], self.names),
+                    "maker": labelled(maker["account"], self.names),
+                    "taker_fee": np.where(np.diff(which, prepend=-1) > 0, taker["amount"], 0),
+                    "maker_fee": maker["amount"],
+                    "implied": maker["detail"] > 0,
+                }
+            )
 
+    def charges(self) -> Iterator[pd.DataFrame]:
+        for log in self.chunks():
+            rows = _rows(log, np.isin(log["kind"], (codes.TOOK, codes.MADE, codes.CHARGED)) & (log["amount"] != 0))
+            why = np.select([rows["kind"] == codes.TOOK, rows["kind"] == codes.MADE], [0, 1], 2 + rows["detail"])
+            yield frame(
+                {
+                    "step": rows["step"],
+                    "time": rows["time"],
+                    "account": labelled(rows["account"], self.names),
+                    "kind": labelled(why, ("taker_fee", "maker_fee", *codes.CHARGES)),
+                    "amount": rows["amount"],
+                }
+            )
 
-def charges(log: Columns, names: list[str]) -> pd.DataFrame:
-    log = {**log, **_clock(log)}
-    rows = _rows(log, np.isin(log["kind"], (codes.TOOK, codes.MADE, codes.CHARGED)) & (log["amount"] != 0))
-    why = np.select([rows["kind"] == codes.TOOK, rows["kind"] == codes.MADE], [0, 1], 2 + rows["detail"])
-    return frame(
-        {
-            "step": rows["step"],
-            "time": rows["time"],
-            "account": labelled(rows["account"], names),
-            "kind": labelled(why, ("taker_fee", "maker_fee", *codes.CHARGES)),
-            "amount": rows["amount"],
-        }
-    )
+    def chunks(self) -> Iterator[Columns]:
+        """The log's columns, with the step and time of each event. A reveal is the last event of its step."""
+        step, time = 1, 0
+        for words in [np.concatenate(list(self.log.parts()))] if self.whole else self.log.parts():
+            log = columns(words)
+            reveals = log["kind"] == codes.REVEALED
+            times = np.maximum.accumulate(np.where(log["kind"] == codes.ADVANCED, log["amount"], time))
+            yield {"step": np.cumsum(reveals) - reveals + step, "time": times, **log}
+            step, time = step + int(reveals.sum()), int(times.max(initial=time))
 
 
 def _order_types(flags: Integers) -> Integers:
@@ -123,18 +150,11 @@ def labelled(numbers: NDArray[np.integer[Any]], labels: list[str] | tuple[str, .
     return pd.Categorical.from_codes(numbers, pd.Index(labels, dtype="str"))
 
 
-def frame(columns: dict[str, Any]) -> pd.DataFrame:
+def frame(given: dict[str, Any]) -> pd.DataFrame:
     import pandas as pd
 
-    return pd.DataFrame(columns)
+    return pd.DataFrame(given, copy=False)
 
 
 def _rows(log: Columns, chosen: NDArray[Any]) -> Columns:
     return {name: column[chosen] for name, column in log.items()}
-
-
-def _clock(log: Columns) -> Columns:
-    """The step and time of each event. A reveal is the last event of its step."""
-    reveals = log["kind"] == codes.REVEALED
-    times = np.where(log["kind"] == codes.ADVANCED, log["amount"], 0)
-    return {"step": np.cumsum(reveals) - reveals + 1, "time": np.maximum.accumulate(times)}

@@ -15,6 +15,7 @@ from .codes import (
     DEPOSITED,
     INSURANCE,
     INSURED,
+    LEVERAGED,
     MAX_ACCOUNTS,
     MAX_MONEY,
     NEVER,
@@ -38,6 +39,8 @@ def open_account(state: State, name: str, units: i64, margin: i64, sponsored: bo
         raise Rejected("duplicate_account", f"there is already an account named {name!r}")
     if len(state.accounts) == MAX_ACCOUNTS:
         raise Rejected("too_large", f"an exchange holds {MAX_ACCOUNTS:,} accounts at most")
+    if margin == LEVERAGED and state.collateral.kept_back > 0 and not sponsored:
+        raise Rejected("bad_margin", "a stake limit keeps accounts solvent, so it cannot go with leveraged margin")
     _check_deposits(state, units)
     account = Account(len(state.accounts), name, margin, sponsored)
     collateral = state.collateral

@@ -43,6 +43,8 @@ class Grid:
         """An amount of currency in money units. It must be a whole number of them, but for float noise."""
         if not isinstance(amount, Real) or not 0 <= float(amount) < math.inf:
             raise Rejected("bad_amount", f"an amount must be a number, 0 or more; got {amount!r}")
+        if not isinstance(amount, Fraction) and float(amount).is_integer() and float(amount) * self.scale < 2.0**53:
+            return int(float(amount)) * self.scale  # the usual case, without the cost of a fraction
         exact = Fraction(str(amount)) * self.scale
         units = round(exact)
         if units > MAX_MONEY:

@@ -1,18 +1,32 @@
 """The event log: integers appended to a small buffer, and read back as numpy columns."""
 
 import hashlib
-from typing import Final, final
+from bisect import bisect_right
+from collections.abc import Iterator
+from typing import Final, Protocol, final
 
 import numpy as np
 from librt.vecs import vec
 from mypy_extensions import i64
 from numpy.typing import NDArray
 
+from .codes import ADVANCED, MADE, TOOK
+
 WORDS: Final = 5
 BUFFER_WORDS: Final = 1024 * WORDS
-LARGEST_BLOCK_WORDS: Final = 256 * BUFFER_WORDS  # 10 MB: large enough for numpy to ask for huge pages
+LARGEST_BLOCK_WORDS: Final = 128 * BUFFER_WORDS  # 5 MB: large enough for numpy to ask for huge pages
 
+Words = NDArray[np.int64]
 Columns = dict[str, NDArray[np.int64]]
+Fill = tuple[int, int, int, int, int, int, int, int]  # kind, account, order, contract, side, price, lots, amount
+
+
+class Archive(Protocol):
+    """Where full blocks of the log go. A list will do; so will something that writes them to disk."""
+
+    def append(self, block: Words, /) -> None: ...
+
+    def __getitem__(self, index: int, /) -> Words: ...
 
 
 @final
@@ -25,9 +39,11 @@ class Log:
     def __init__(self) -> None:
         self.buffer: Final = vec[i64]([0] * BUFFER_WORDS)
         self.used: i64 = 0
-        self.blocks: list[NDArray[np.int64]] = []
-        self.block: NDArray[np.int64] = np.empty(BUFFER_WORDS, np.int64)
-        self.block_used = 0
+        self.flushed: i64 = 0  # words before the buffer
+        self.block: Words = np.empty(BUFFER_WORDS, np.int64)
+        self.starts = [0]  # the first word of each archived block, and of the present one
+        blocks: list[Words] = []
+        self.archive: Archive = blocks
 
     def add(
         self,
@@ -52,43 +68,72 @@ class Log:
         if at + WORDS == BUFFER_WORDS:
             self._flush()
 
-    def _flush(self) -> None:
-        if self.block_used == len(self.block):
-            self.block = self._next_block()
-        self.block[self.block_used : self.block_used + BUFFER_WORDS] = self._buffered()
-        self.block_used += BUFFER_WORDS
-        self.used = 0
+    def count(self) -> i64:
+        return (self.flushed + self.used) // WORDS
 
-    def _next_block(self) -> NDArray[np.int64]:
-        self.blocks.append(self.block)
-        self.block_used = 0
-        return np.empty(min(4 * len(self.block), LARGEST_BLOCK_WORDS), np.int64)
+    def move_to(self, archive: Archive) -> None:
+        for index in range(len(self.starts) - 1):
+            archive.append(self.archive[index])
+        self.archive = archive
 
-    def _buffered(self) -> NDArray[np.int64]:
-        return as_array(self.buffer)[: self.used]
-
-    def _parts(self) -> list[NDArray[np.int64]]:
-        return [*self.blocks, self.block[: self.block_used], self._buffered()]
+    def parts(self, start: int = 0) -> Iterator[Words]:
+        """The words from event `start` on, a block at a time."""
+        skip = start * WORDS
+        for index in range(bisect_right(self.starts, skip) - 1, len(self.starts) - 1):
+            yield self.archive[index][max(0, skip - self.starts[index]) :]
+        yield self.block[max(0, skip - self.starts[-1]) : self.flushed - self.starts[-1]]
+        yield as_array(self.buffer)[max(0, skip - int(self.flushed)) : self.used].copy()
 
     def digest(self) -> str:
         total = hashlib.sha256()
-        for part in self._parts():
+        for part in self.parts():
             total.update(part.astype("<i8", copy=False).data)
         return total.hexdigest()
 
-    def columns(self) -> Columns:
-        packed, order, contract, quantity, amount = np.concatenate(self._parts()).reshape(-1, WORDS).T
-        return {
-            "kind": packed & 31,
-            "account": packed >> 13 & 2**20 - 1,
-            "order": order,
-            "contract": contract,
-            "side": (packed >> 5 & 3) - 1,
-            "price": packed >> 33,
-            "quantity": quantity,
-            "amount": amount,
-            "detail": packed >> 7 & 63,
-        }
+    def fills(self, start: i64) -> list[Fill]:
+        """The fills from event `start` on, among the advances of the clock that give their times."""
+        found: list[Fill] = []
+        if start * WORDS >= self.flushed:
+            _find_fills(self.buffer, start * WORDS - self.flushed, self.used, found)
+        else:
+            for part in self.parts(start):
+                _find_fills(vec[i64](part), 0, len(part), found)
+        return found
+
+    def _flush(self) -> None:
+        at = self.flushed - self.starts[-1]
+        if at == len(self.block):
+            self.archive.append(self.block)
+            self.starts.append(self.flushed)
+            self.block = np.empty(min(4 * len(self.block), LARGEST_BLOCK_WORDS), np.int64)
+            at = 0
+        self.block[at : at + BUFFER_WORDS] = as_array(self.buffer)
+        self.flushed += BUFFER_WORDS
+        self.used = 0
+
+
+def _find_fills(words: vec[i64], start: i64, end: i64, found: list[Fill]) -> None:
+    for at in range(start, end, WORDS):
+        packed = words[at]
+        kind = packed & 31
+        if TOOK <= kind <= MADE or kind == ADVANCED:
+            account, side, price = packed >> 13 & 2**20 - 1, (packed >> 5 & 3) - 1, packed >> 33
+            found.append((kind, account, words[at + 1], words[at + 2], side, price, words[at + 3], words[at + 4]))
+
+
+def columns(words: Words) -> Columns:
+    packed, order, contract, quantity, amount = words.reshape(-1, WORDS).T
+    return {
+        "kind": packed & 31,
+        "account": packed >> 13 & 2**20 - 1,
+        "order": order,
+        "contract": contract,
+        "side": (packed >> 5 & 3) - 1,
+        "price": packed >> 33,
+        "quantity": quantity,
+        "amount": amount,
+        "detail": packed >> 7 & 63,
+    }
 
 
 def as_array(values: vec[i64]) -> NDArray[np.int64]:

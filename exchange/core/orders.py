@@ -141,9 +141,10 @@ def lots_for_cash(state: State, account: Account, contract: i64, units: i64) -> 
     return low
 
 
-def cancel(state: State, number: i64) -> bool:
+def cancel(state: State, number: i64, owner: i64) -> bool:
+    """With an `owner` of -1, anyone's order."""
     order = state.find_order(number)
-    if order is None:
+    if order is None or (owner >= 0 and order.holding.account.number != owner):
         return False
     state.cancel(order, CANCELLED)
     return True

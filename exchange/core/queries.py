@@ -15,7 +15,7 @@ from .book import Book, Order
 from .codes import BAD_SIDE, BUY, MARGINS, NEVER, SELL
 from .grid import Grid
 from .inputs import whole
-from .log import Columns
+from .log import Archive, Columns, Fill
 from .matching import sweep
 from .state import State
 from .tree import Label, Tree
@@ -76,10 +76,11 @@ class Queries:
         """The id of the contract that pays 1 if these are the next outcomes. It holds across reveals."""
         return self.tree.contract(prefix)
 
-    def contracts(self, length: int = 1) -> range:
+    def contracts(self, length: SupportsIndex = 1) -> range:
         """The ids of all contracts on the next `length` outcomes, the last outcome varying fastest."""
-        first = self.contract(*[self.tree.outcomes[0]] * length)
-        return range(first, first + self.tree.widths[length])
+        depth = self.tree.check_length(whole(length, "a length"))
+        first = int(self.tree.first(depth))
+        return range(first, first + self.tree.widths[depth])
 
     def prefix(self, contract: SupportsIndex) -> tuple[Label, ...]:
         """The outcomes that a listed contract still needs."""
@@ -130,6 +131,14 @@ class Queries:
         """A resting order, or None if it is gone."""
         found = self._state.find_order(whole(order, "an order id"))
         return None if found is None else _describe(found)
+
+    def owners(self, orders: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The account behind each resting order; -1 for one that is gone."""
+        found = vec[i64](np.ascontiguousarray(orders, np.int64))
+        for row in range(len(found)):
+            order = self._state.find_order(found[row])
+            found[row] = -1 if order is None else order.holding.account.number
+        return np.array(found, np.int64)
 
     def open_orders(self, account: SupportsIndex) -> list[OpenOrder]:
         return [_describe(order) for order in self._account(account).open_orders()]
@@ -210,23 +219,38 @@ class Queries:
 
     def log(self) -> Columns:
         """The event log as numpy columns of integer codes."""
-        return self._state.log.columns()
+        return next(self.tables().chunks())
+
+    @property
+    def event_count(self) -> int:
+        return self._state.log.count()
+
+    def fills_since(self, event: int) -> list[Fill]:
+        """(kind, account, order, contract, side, price, lots, amount) for fills and advances, from an event's index."""
+        return self._state.log.fills(event)
+
+    def keep_log_in(self, archive: Archive) -> None:
+        """Hand full blocks of the log to something that can store them outside memory."""
+        self._state.log.move_to(archive)
+
+    def tables(self, whole: bool = True) -> frames.Tables:
+        return frames.Tables(self._state.log, self.tree, self.account_names(), self._state.last_order, whole)
 
     def events(self) -> pd.DataFrame:
         """The event log, a row for each event."""
-        return frames.events(self.log())
+        return next(self.tables().events())
 
     def orders(self) -> pd.DataFrame:
         """Every accepted order and what became of it, in ticks and lots."""
-        return frames.orders(self.log(), self.tree, self.account_names())
+        return next(self.tables().orders())
 
     def trades(self) -> pd.DataFrame:
         """Every fill of a resting order, in ticks and lots. `side` is the taker's."""
-        return frames.trades(self.log(), self.tree, self.account_names())
+        return next(self.tables().trades())
 
     def charges(self) -> pd.DataFrame:
         """Every fee, rebate, payment of interest and share of a default, in money units."""
-        return frames.charges(self.log(), self.account_names())
+        return next(self.tables().charges())
 
     def _account(self, account: object) -> Account:
         return self._state.account(whole(account, "an account id"))

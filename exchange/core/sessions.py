@@ -1,7 +1,6 @@
 """The states of trading: halts, reopening, and the end of an auction."""
 
-from mypy_extensions import i64
-
+from .account import order_id
 from .book import Order
 from .codes import BAD_PRICE, HALTED, IMMEDIATE, RESUMED, UNFILLED
 from .matching import cross, enter
@@ -53,8 +52,4 @@ def _resting(state: State) -> list[Order]:
     for account in state.accounts:
         for seat in range(account.order_count):
             orders.append(account.orders[seat])
-    return sorted(orders, key=_age)
-
-
-def _age(order: Order) -> i64:
-    return order.key
+    return sorted(orders, key=order_id)

@@ -55,7 +55,9 @@ def settle(state: State, prices: dict[int, int]) -> None:
 def _check_can_settle(state: State) -> None:
     state.check_live()
     if state.tariff.interest > 0 and state.supply() > MAX_MONEY:
-        raise Rejected("too_large", "interest has grown the money beyond the limit on deposits; withdraw some")
+        raise Rejected(
+            "interest", "compound interest has passed the limit on money; the rate is for each step, not each year"
+        )
 
 
 def _check_prices(state: State, prices: dict[int, int]) -> None:

@@ -8,7 +8,7 @@ from mypy_extensions import i64
 
 from .account import Account, Holding
 from .book import Book, Order, Shelf
-from .codes import CHARGED, CLOSED, NEVER, REMOVED, TOO_LARGE, UNKNOWN_ACCOUNT, UNKNOWN_CONTRACT
+from .codes import CHARGED, CLOSED, NEVER, OVER_LIMIT, REMOVED, TOO_LARGE, UNKNOWN_ACCOUNT, UNKNOWN_CONTRACT
 from .collateral import Collateral
 from .costs import realise
 from .grid import Grid
@@ -56,6 +56,14 @@ class State:
         self.deficit = 0  # negative: defaults that nobody covered
 
     def refusal(self, code: i64) -> Rejected:
+        if code == CLOSED:
+            return Rejected("closed", "the market has ended" if self.ended else "trading is halted")
+        if code == OVER_LIMIT:
+            lots, cost = self.collateral.position_limit, self.collateral.cost_limit
+            limits = [f"{int(lots):,} lots"] * (lots < NEVER) + [f"a cost of {self.grid.currency(cost):,}"] * (
+                cost < NEVER
+            )
+            return Rejected("position_limit", f"a position with its open orders is limited to {' and '.join(limits)}")
         return refusal(code, self.grid.ticks, self.grid.max_lots, self.shortfall, self.grid.scale)
 
     def account(self, number: i64) -> Account:

@@ -61,10 +61,13 @@ class Tree:
             raise Rejected("unknown_outcome", f"unknown outcome {outcome!r}; the outcomes are {known}")
         return number
 
-    def contract(self, prefix: tuple[object, ...]) -> i64:
-        depth: i64 = len(prefix)
+    def check_length(self, depth: i64) -> i64:
         if not 1 <= depth <= self.horizon:
             raise Rejected("unknown_contract", f"a contract names 1 to {self.horizon} outcomes; got {depth}")
+        return depth
+
+    def contract(self, prefix: tuple[object, ...]) -> i64:
+        depth = self.check_length(len(prefix))
         offset: i64 = 0
         for outcome in prefix:
             offset = offset * self.arity + self.number(outcome)

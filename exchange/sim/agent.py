@@ -1,10 +1,10 @@
-"""The interfaces that users implement: Model, Agent, Forecaster and Sceptic."""
+"""The interfaces that users implement: Model, Agent, Forecaster, Sceptic and Population."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 import numpy as np
 from msgspec import Meta
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from ..theory.layout import Floats, Integers, is_measure, numbers
 
 if TYPE_CHECKING:
+    from .crowd import CrowdView
     from .outlook import Outlook
     from .situation import Situation
     from .view import View
@@ -59,6 +60,9 @@ class Model(Reality):
 class Agent(ABC):
     """A trader."""
 
+    wake_on: ClassVar[tuple[str, ...]] = ()  # events that wake it, unless the scenario says otherwise
+    sceptic: ClassVar[bool] = False  # whether evidence is kept for it, likewise
+
     @abstractmethod
     def act(self, view: View) -> None:
         """Look at the market, and place or cancel orders."""
@@ -72,6 +76,8 @@ class Agent(ABC):
 @dataclass(kw_only=True, eq=False)
 class Forecaster(Agent):
     """Announces a forecast, and quotes every contract around it."""
+
+    wake_on: ClassVar[tuple[str, ...]] = ("news",)
 
     spread: Probability = 0.0  # ask minus bid
     size: Positive | None = None  # contracts in each quote; by default, more than any sceptic can use
@@ -89,6 +95,9 @@ class Forecaster(Agent):
 class Sceptic(Agent):
     """Bets against a forecaster. The same rule runs on the exchange and in the ideal market."""
 
+    wake_on: ClassVar[tuple[str, ...]] = ("news",)
+    sceptic: ClassVar[bool] = True
+
     lookahead: Count = 1  # it trades the contracts on the next 1 to `lookahead` outcomes
 
     @abstractmethod
@@ -97,3 +106,14 @@ class Sceptic(Agent):
 
     def act(self, view: View) -> None:
         view.rebalance(self.targets, self.lookahead)
+
+
+class Population(ABC):
+    """Many traders with an account each, who act together through numpy. The scenario's `count` is its size."""
+
+    wake_on: ClassVar[tuple[str, ...]] = ()
+    sceptic: ClassVar[bool] = False
+
+    @abstractmethod
+    def act(self, view: CrowdView) -> None:
+        """Look at the market, and place or cancel arrays of orders."""

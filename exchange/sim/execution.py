@@ -1,5 +1,7 @@
 """Turns a forecaster's prices and a sceptic's targets into orders."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ..core.codes import BUY, SELL
@@ -21,6 +23,10 @@ def quote(seat: Seat, bids: Floats, asks: Floats, size: float | None) -> None:
     """Replace the account's orders with these quotes. A finite bankroll shrinks them to what it can back."""
     world, exchange = seat.world, seat.world.exchange
     bid_ticks, ask_ticks = quote_ticks(exchange.grid, bids, asks)
+    if seat.forecaster == seat.name and not _holds_a_measure(
+        world.layout, bid_ticks, ask_ticks, int(exchange.grid.ticks)
+    ):
+        world.incoherent_quotes.setdefault(seat.name, exchange.step)
     prices = [
         (contract, side, price)
         for contract, bid, ask in zip(world.contracts, bid_ticks.tolist(), ask_ticks.tolist(), strict=True)
@@ -53,6 +59,17 @@ def quote(seat: Seat, bids: Floats, asks: Floats, size: float | None) -> None:
             interpolate = False
 
 
+def _holds_a_measure(tree: Layout, bid_ticks: Integers, ask_ticks: Integers, one: int) -> bool:
+    """Whether some probability measure lies inside the quotes. Each node's range is narrowed by its children's."""
+    low, high = [one, *bid_ticks.tolist()], [one, *(ask or one for ask in ask_ticks.tolist())]
+    for node in range(tree.size - tree.leaves, -1, -1):
+        children = slice(node * tree.arity + 1, (node + 1) * tree.arity + 1)
+        low[node], high[node] = max(low[node], sum(low[children])), min(high[node], sum(high[children]))
+        if low[node] > high[node]:
+            return False
+    return True
+
+
 def _displace_rivals(seat: Seat, bid_ticks: Integers, ask_ticks: Integers) -> None:
     """Two unlimited quotes that cross would trade without limit and leave nothing, so the older set gives way."""
     world = seat.world
@@ -67,11 +84,21 @@ def _displace_rivals(seat: Seat, bid_ticks: Integers, ask_ticks: Integers) -> No
 
 
 def rebalance(seat: Seat, rule: Rule, lookahead: int) -> None:
+    """Where one contract's trade moves the others' prices, the rule is asked again, and closes in on its aim."""
+    exchange = seat.world.exchange
+    for _ in range(1 if seat.seen else seat.world.mechanism.rounds):
+        before = exchange.event_count
+        _rebalance_once(seat, rule, lookahead)
+        if exchange.event_count == before:
+            break
+
+
+def _rebalance_once(seat: Seat, rule: Rule, lookahead: int) -> None:
     """Show the rule its situation, and trade to its targets: all at once, or else scaled down together."""
     world, exchange = seat.world, seat.world.exchange
     assert seat.forecaster is not None
     capital = seat.value()
-    if capital <= 0:
+    if capital <= 0 or (seat.line is not None and seat.line.in_flight):  # it would trade the same gap twice
         return
     tree = layout(exchange.tree.arity, lookahead)
     contracts = world.contracts[: tree.size]
@@ -80,18 +107,19 @@ def rebalance(seat: Seat, rule: Rule, lookahead: int) -> None:
     lot = exchange.grid.lot / capital
     holdings = world.holdings(seat.account, tree.size).astype(np.float64) * lot
     cash = exchange.cash(seat.account) / capital
-    kept_back = 0 if seat.margin == "leveraged" else 1 - exchange.rules.stake_limit
+    kept_back = 1 - exchange.rules.stake_limit
     situation = Situation(
         exchange.tree.outcomes,
         world.history,
         tree,
-        world.forecasts[seat.forecaster].prices[: tree.size],
+        seat.forecasts[seat.forecaster].prices[: tree.size],
         [[(price, lots * weight * lot) for _, lots, price, weight in offers] for offers in bids],
         [[(price, lots * weight * lot) for _, lots, price, weight in offers] for offers in asks],
         holdings.copy(),
         cash,
         np.maximum(cash + tree.payoffs(holdings), 0),
         kept_back and kept_back + 2 * lookahead * lot,  # with room for rounding to lots
+        seat.signals,
         seat.rng,
     )
     wanted = ((situation.ask_rule(rule) - holdings) / lot).tolist()
@@ -117,27 +145,33 @@ def rebalance(seat: Seat, rule: Rule, lookahead: int) -> None:
             stock = _stock(seat, tree, change) if seat.margin == "cash" else []
             world.mechanism.rebalance(seat.account, legs, stock, dry_run)
 
+    if trades:
+        seat.submit(lambda: _send_what_is_allowed(send))
+
+
+def _send_what_is_allowed(send: Callable[[float, bool], None]) -> None:
+    """`send` takes a share of the trades, and whether this is a dry run."""
     try:
-        send(1.0, dry_run=False)
+        return send(1.0, False)
     except Rejected:
         allowed, refused = 0.0, 1.0
-        for halving in range(HALVINGS):
-            share = (allowed + refused) / 2 if halving else NEARLY_ALL
-            try:
-                send(share, dry_run=True)
-                allowed = share
-                if share == NEARLY_ALL:
-                    break
-            except Rejected:
-                refused = share
-        send(allowed, dry_run=False)
+    for halving in range(HALVINGS):
+        share = (allowed + refused) / 2 if halving else NEARLY_ALL
+        try:
+            send(share, True)
+            allowed = share
+            if share == NEARLY_ALL:
+                break
+        except Rejected:
+            refused = share
+    return send(allowed, False)
 
 
 def _offers(seat: Seat, contract: int, side: int) -> Offers:
     """Direct orders only: implied prices reuse them, and a rule would count the same lots twice."""
     world = seat.world
     offers = []
-    for ticks, lots in world.mechanism.depth(contract, side, LEVELS, True):
+    for ticks, lots in seat.books.depth(contract, side, LEVELS, True):
         price, weight = world.after_fees(-side, ticks)
         if 0 < price < 1:
             offers.append((ticks, lots, price, weight))

@@ -1,17 +1,30 @@
 """What an agent can see, in probabilities, contracts and currency."""
 
+from __future__ import annotations
+
 import random
-from typing import NamedTuple
+from itertools import islice
+from typing import TYPE_CHECKING, Any, Final, NamedTuple, SupportsFloat, SupportsIndex
 
 import numpy as np
 
 from ..core.codes import BUY, SELL
+from ..core.exchange import Exchange
+from ..core.grid import Grid
 from ..core.refusals import Rejected
 from ..core.tree import Label
 from ..errors import suggest
-from ..theory.layout import Floats, Integers
-from .rounding import TIME_A_STEP
+from ..theory.layout import Floats, Integers, Layout
+from ..venue.orderbook import OrderBook
+from .rounding import TIME_A_STEP, to_ticks
 from .seat import Seat
+from .signals import Signal, posterior
+from .tape import Fill, Trade
+
+if TYPE_CHECKING:
+    from .agent import Model
+
+Id = Any  # of a contract or an order: any integer, numpy's included
 
 
 class Order(NamedTuple):
@@ -30,14 +43,14 @@ class MarginCall(NamedTuple):
 class Outlook:
     """The half of a view that cannot trade. Forecasts are made from it, while every portfolio is frozen."""
 
-    __slots__ = ("_account", "_exchange", "_grid", "_mechanism", "_seat")
-
     def __init__(self, seat: Seat) -> None:
-        self._seat = seat
-        self._account = seat.account
-        self._exchange = seat.world.exchange
-        self._mechanism = seat.world.mechanism
-        self._grid = seat.world.exchange.grid
+        exchange = seat.world.exchange
+        self._seat: Final = seat
+        self._account: Final[Id] = seat.account
+        self._exchange: Final[Exchange] = exchange
+        self._grid: Final[Grid] = exchange.grid
+        self._plain_book: Final = type(seat.world.mechanism) is OrderBook
+        self._random: random.Random | None = None
 
     @property
     def name(self) -> str:
@@ -49,12 +62,26 @@ class Outlook:
         return self._exchange.step
 
     @property
+    def time(self) -> float:
+        """In steps: step n runs from time n to just before n + 1."""
+        return self._exchange.time / TIME_A_STEP
+
+    @property
+    def woken_by(self) -> tuple[str, ...]:
+        return self._seat.woken_by
+
+    @property
     def outcomes(self) -> tuple[Label, ...]:
         return self._exchange.tree.outcomes
 
     @property
     def horizon(self) -> int:
         return self._exchange.tree.horizon
+
+    @property
+    def layout(self) -> Layout:
+        """Converts between arrays in tree order and arrays of leaves."""
+        return self._seat.world.layout
 
     @property
     def tick(self) -> float:
@@ -70,8 +97,19 @@ class Outlook:
         return self._seat.world.history
 
     @property
+    def path(self) -> list[Label]:
+        """The outcomes so far, as labels."""
+        return self._exchange.path
+
+    @property
     def last_outcome(self) -> Label | None:
-        return self.outcomes[self.history[-1]] if len(self.history) else None
+        path = self._exchange.tree.path
+        return self.outcomes[path[-1]] if path else None
+
+    @property
+    def news(self) -> tuple[Signal, ...]:
+        """The signals that the agent has had about outcomes still to come."""
+        return self._seat.signals
 
     @property
     def rng(self) -> np.random.Generator:
@@ -81,7 +119,9 @@ class Outlook:
     @property
     def random(self) -> random.Random:
         """The agent's own standard-library stream, which is quicker for single draws."""
-        return self._seat.random
+        if self._random is None:
+            self._random = self._seat.random
+        return self._random
 
     @property
     def cash(self) -> float:
@@ -102,51 +142,74 @@ class Outlook:
         return None if deadline is None else MarginCall(max(0.0, -self.free_collateral), deadline / TIME_A_STEP)
 
     @property
-    def time(self) -> float:
-        """In steps: step n runs from time n to just before n + 1."""
-        return self._exchange.time / TIME_A_STEP
-
-    @property
     def last_refusal(self) -> Rejected | None:
         return self._seat.last_refusal
 
     def contract(self, *prefix: Label) -> int:
         """The id of the contract on these next outcomes."""
-        return self._exchange.contract(*prefix)
+        return self._exchange.tree.contract(prefix)
 
-    def contracts(self, length: int = 1) -> range:
+    def contracts(self, length: SupportsIndex = 1) -> range:
         """The ids of all contracts on the next `length` outcomes."""
         return self._exchange.contracts(length)
 
-    def prefix(self, contract: int) -> tuple[Label, ...]:
+    def prefix(self, contract: Id) -> tuple[Label, ...]:
         return self._exchange.prefix(contract)
 
-    def bid(self, contract: int) -> float | None:
-        price = self._mechanism.best(contract, BUY)
-        return None if price is None else price / self._grid.ticks
+    def bid(self, contract: Id) -> float | None:
+        return self._best(contract, BUY)
 
-    def ask(self, contract: int) -> float | None:
-        price = self._mechanism.best(contract, SELL)
-        return None if price is None else price / self._grid.ticks
+    def ask(self, contract: Id) -> float | None:
+        return self._best(contract, SELL)
 
-    def book(self, contract: int, side: int, levels: int = 10) -> list[tuple[float, float]]:
+    def book(self, contract: Id, side: Id, levels: SupportsIndex = 10) -> list[tuple[float, float]]:
         """(price, quantity) for the best levels of the bids (BUY) or the asks (SELL)."""
-        depth = self._mechanism.depth(contract, side, levels)
-        return [(price / self._grid.ticks, lots * self._grid.lot) for price, lots in depth]
+        depth = self._seat.books.depth(contract, side, levels.__index__())
+        return [(price / int(self._grid.ticks), lots * self._grid.lot) for price, lots in depth]
+
+    def trades(self, count: SupportsIndex = 10, contract: Id = None) -> list[Trade]:
+        """The latest trades, oldest first, from among the last thousand in the market."""
+        tape, seen = self._seat.world.tape, self._seat.seen
+        tape.catch_up()
+        found: list[Trade] = []
+        wanted = count.__index__()
+        for trade in islice(reversed(tape.trades), 0 if seen is None else tape.trade_count - seen.trade_count, None):
+            if len(found) >= wanted:
+                break
+            if contract is None or trade.contract == contract:
+                found.append(trade)
+        return found[::-1]
+
+    def fills(self) -> list[Fill]:
+        """The agent's fills since it last asked, up to a thousand."""
+        tape = self._seat.world.tape
+        tape.catch_up()
+        fills = tape.fills.pop(self._account, ())
+        return [fill._replace(order=self._own_id(fill.order)) for fill in fills]
+
+    def taker_fee(self, price: SupportsFloat) -> float:
+        """For taking one contract at a price, before rounding."""
+        return self._exchange.taker_fee(to_ticks(self._grid, BUY, float(price)))
 
     def prices(self, forecaster: str | None = None) -> Floats:
         """A forecaster's announced probability for every contract, in tree order."""
-        forecasts = self._seat.world.forecasts
+        forecasts = self._seat.forecasts
         name = forecaster or self._seat.forecaster
         if name is None or name not in forecasts:
             raise ValueError(f"no forecast by {name or 'anyone'}; {suggest(name, forecasts)}")
         return forecasts[name].prices
 
-    def forecast(self, contract: int, forecaster: str | None = None) -> float:
-        """A forecaster's announced probability for one contract."""
+    def forecast(self, contract: Id, forecaster: str | None = None) -> float | None:
+        """A forecaster's announced probability for one contract; None if the market has no forecaster."""
+        if forecaster is None and self._seat.forecaster is None:
+            return None
         return float(self.prices(forecaster)[self._seat.world.index(contract)])
 
-    def position(self, contract: int) -> float:
+    def posterior(self, model: Model, horizon: SupportsIndex) -> Floats:
+        """A model's forecast, given the outcomes so far and the agent's news."""
+        return posterior(model, self.history, len(self.outcomes), horizon.__index__(), self.news)
+
+    def position(self, contract: Id) -> float:
         return self._exchange.position(self._account, contract) * self._grid.lot
 
     def positions(self) -> dict[int, float]:
@@ -154,7 +217,19 @@ class Outlook:
 
     def orders(self) -> list[Order]:
         """The agent's resting orders, oldest first."""
+        ticks, lot = int(self._grid.ticks), self._grid.lot
         return [
-            Order(each.id, each.contract, each.side, each.price / self._grid.ticks, each.quantity * self._grid.lot)
+            Order(self._own_id(each.id), each.contract, each.side, each.price / ticks, each.quantity * lot)
             for each in self._exchange.open_orders(self._account)
         ]
+
+    def _own_id(self, order: int) -> int:
+        line = self._seat.line
+        return order if line is None else line.own_ids.get(order, order)
+
+    def _best(self, contract: Id, side: int) -> float | None:
+        if self._plain_book and self._seat.seen is None:
+            price = self._exchange.best(contract, side)
+        else:
+            price = self._seat.books.best(contract, side)
+        return None if price is None else price / int(self._grid.ticks)

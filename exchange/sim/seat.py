@@ -1,4 +1,4 @@
-"""An agent's place in a run: its account, its random streams and its refused orders."""
+"""An agent's place in a run: its account, its random streams, what it has heard and what it has been refused."""
 
 import random
 from collections import Counter
@@ -10,28 +10,43 @@ from functools import cached_property
 import numpy as np
 
 from ..core.refusals import Rejected
-from .rounding import to_amount
+from ..venue.orderbook import OrderBook
+from .latency import Line, Snapshot
+from .rounding import TIME_A_STEP, to_amount
+from .signals import Signal
 from .sponsor import Sponsor
-from .world import World
+from .world import Announcement, World
+
+SCHEDULED = ("schedule",)
 
 
 class Seat:
     def __init__(
-        self, world: World, sponsor: Sponsor, name: str, cash: float | None, margin: str, reserve: float
+        self, world: World, sponsor: Sponsor, name: str, cash: float | None, margin: str, reserve: float, members: int
     ) -> None:
-        """With no `cash`, the sponsor funds whatever the agent quotes."""
+        """With no `cash`, the sponsor funds whatever the agent quotes. A population has an account for each member."""
+        exchange = world.exchange
         self.world = world
         self.sponsor = sponsor
         self.name = name
         self.funded = cash is None
         self.margin = "full" if self.funded and margin == "leveraged" else margin
-        self.account = world.exchange.open_account(name, cash or 0, self.margin, sponsored=self.funded)
-        self.reserve = to_amount(world.exchange.grid, reserve)  # its own money outside the exchange
-        self.around_transfer: Callable[[], AbstractContextManager[None]] = nullcontext
+        self.account = exchange.account_count
+        for title in [f"{name}-{member + 1}" for member in range(members)] or [name]:
+            exchange.open_account(title, cash or 0, self.margin, sponsored=self.funded)
+        self.accounts = range(self.account, exchange.account_count)
+        self.reserve = to_amount(exchange.grid, reserve) if reserve else Fraction()  # its money outside the exchange
         self.forecaster: str | None = None  # whose forecast it means by default
         self.transferred = 0.0  # received in kind, valued when it came
+        self.rank = 0
+        self.line: Line | None = None  # set if its orders have latency
+        self.seen: Snapshot | None = None  # set while it acts on old market data
+        self.woken_by: tuple[str, ...] = SCHEDULED
         self.refusals: Counter[str] = Counter()
         self.last_refusal: Rejected | None = None
+        self.on_refusal: Callable[[], None] | None = None
+        self.around_transfer: Callable[[], AbstractContextManager[None]] = nullcontext
+        self._signals: list[Signal] = []
 
     @cached_property
     def rng(self) -> np.random.Generator:
@@ -41,9 +56,37 @@ class Seat:
     def random(self) -> random.Random:
         return random.Random(self.world.stream("agent scalars", self.name))
 
-    def refuse(self, refusal: Rejected) -> None:
-        self.refusals[refusal.reason] += 1
+    @property
+    def books(self) -> OrderBook | Snapshot:
+        return self.seen or self.world.mechanism
+
+    @property
+    def forecasts(self) -> dict[str, Announcement]:
+        return (self.seen or self.world).forecasts
+
+    @property
+    def signals(self) -> tuple[Signal, ...]:
+        """The news that has reached it about outcomes still to come."""
+        if not self._signals:
+            return ()
+        step, now = self.world.exchange.step, (self.seen or self.world.exchange).time / TIME_A_STEP
+        return tuple(signal for signal in self._signals if signal.step >= step and signal.time <= now)
+
+    def hear(self, signal: Signal) -> None:
+        self._signals = [*self.signals, signal]
+
+    def refuse(self, refusal: Rejected, count: int = 1) -> None:
+        self.refusals[refusal.reason] += count
         self.last_refusal = refusal.with_traceback(None)
+        if self.on_refusal is not None:
+            self.on_refusal()
+
+    def submit(self, command: Callable[[], object]) -> None:
+        """Run a command when it reaches the exchange."""
+        if self.line is None:
+            command()
+        else:
+            self.line.send(command, False)
 
     def deposit(self, amount: Fraction) -> None:
         if amount > self.reserve:

@@ -1,10 +1,36 @@
 """What a simulation is made from."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from ..theory.layout import Integers
 from ..venue.margin import MarginDesk
-from .agent import Agent, Reality
+from .agent import Agent, Population, Reality
+
+Event = Literal["fill", "refusal", "book", "margin_call", "reveal", "news"]
+
+
+@dataclass(frozen=True)
+class Timing:
+    """When an agent wakes, and how far it is from the exchange. Times are in steps."""
+
+    every: float = 1.0  # 0 for no regular turn
+    poisson: float = 0.0
+    wake_on: tuple[Event, ...] = ()
+    latency: float = 0.0
+    data_latency: float = 0.0
+    jitter: float = 0.0
+
+
+@dataclass
+class News:
+    """A signal in each step, about the outcome `ahead` steps on."""
+
+    at: float
+    accuracy: float
+    ahead: int
+    private: bool  # whether each hearer gets a draw of its own
+    to: list[str]
 
 
 @dataclass
@@ -13,7 +39,10 @@ class Participant:
 
     name: str
     kind: str
-    agent: Agent
+    agent: Agent | Population
+    timing: Timing
+    members: int = 0  # of a population
+    driven: bool = False  # acts from outside the run loop, as a learner does
     cash: float | None = None
     reserve: float = 0.0
     stake: float | None = None
@@ -39,3 +68,5 @@ class Setup:
     steps: int
     last_trading_step: int
     final: FinalPrices | None
+    news: list[News]
+    auctions: int  # clearings in a step

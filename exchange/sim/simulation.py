@@ -1,36 +1,30 @@
 """The run loop."""
 
 import traceback
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
-import numpy as np
-
-from ..errors import AgentError
-from ..theory.layout import Floats, Integers, numbers
-from .agent import Forecaster, Sceptic
-from .outlook import Outlook
-from .rounding import to_amount, to_time
+from ..core.refusals import Rejected
+from ..errors import AgentError, InputError
+from ..theory.layout import Integers
+from .agent import Forecaster, Population, Sceptic
+from .crowd import CrowdView
+from .examiner import Examiner, Test
+from .nature import Nature
+from .rounding import TIME_A_STEP, to_amount, to_time
+from .scheduler import Actor, Scheduler
 from .seat import Seat
-from .setup import FinalPrices, Participant, Setup
+from .setup import News, Participant, Setup
 from .sponsor import Sponsor
+from .spool import Spool
 from .trackers import Traded, Twin
 from .view import View
-from .world import Announcement, World
+from .world import World
 
 USUAL_CASH = 1000.0
-T = TypeVar("T")
-
-
-@dataclass
-class Test:
-    """One sceptic against one forecaster, with a row for each step: traded, ideal and profit."""
-
-    traded: Traded
-    twin: Twin | None
-    rows: list[tuple[float, float, float]] = field(default_factory=list)
+NEWS_RANK = -1
 
 
 class Simulation:
@@ -39,134 +33,149 @@ class Simulation:
         self.desk = setup.desk
         self.world = World(setup.desk, setup.seed)
         self.exchange = self.world.exchange
+        self.exchange.keep_log_in(Spool())
         self.participants = participants = setup.participants
         self.forecasters = {each.name: each.agent for each in participants if isinstance(each.agent, Forecaster)}
         sceptics = [each for each in participants if each.sceptic]
         contracts = self.world.layout.size if self.forecasters else 1
         self.sponsor = Sponsor(self.exchange, contracts, len(self.forecasters), len(sceptics))
         self.seats = {each.name: self._seat(each) for each in participants}
-        self.views = {name: View(seat) for name, seat in self.seats.items()}
+        self.nature = Nature(self.world, setup.reality)
+        self.scheduler = Scheduler(self.world)
+        self.examiner = Examiner(self.world, self.scheduler, {self.seats[k]: v for k, v in self.forecasters.items()})
+        self.actors = {each.name: self._actor(each) for each in participants}
         self.quotes: list[Integers] = []  # at each step's close
-        self.prices: dict[str, list[Floats]] = {name: [] for name in self.forecasters}
-        self._rng = np.random.default_rng(self.world.stream("reality"))
+        self.steps_done = 0
         self._by_account = {self.seats[each.name].account: each for each in participants}
-        self._quoting = [each for each in participants if each.name in self.forecasters]
-        # Sceptics go last, so that they see every order of the step.
-        self._trading = [each for each in participants if each.name not in self.forecasters and not each.sceptic]
-        # But with several forecasters, each one's sceptics bet before the next can displace its quotes.
-        self._rivals = {name: [each for each in sceptics if each.against == name] for name in self.forecasters}
-        if self._quoting:
-            self._trading += self._rivals.pop(self._quoting[-1].name)
-        self._announce()
-        self.tests = {each.name: self._test(each) for each in sceptics}
-
-    @property
-    def steps_done(self) -> int:
-        return len(self.quotes)
+        with self.blaming():
+            self.examiner.announce()
+            self.examiner.tests = {each.name: self._test(each) for each in sceptics}
+        self._schedule()
 
     def step(self) -> None:
-        step = self.exchange.step
-        trading = step <= self.setup.last_trading_step
-        self._open(step, trading)
-        if trading:
-            self._trade(step)
-        for name, test in self.tests.items():
-            test.traded.freeze()
-            if test.twin is not None and trading:
-                self._call(name, test.twin.act)
-        self.quotes.append(self.world.mechanism.quotes())
-        for name, forecast in self.world.forecasts.items():
-            self.prices[name].append(forecast.prices)
-        last = step == self.setup.steps
-        if last and self.setup.final is not None:
-            self._settle(self.setup.final)
-        else:
-            self._reveal()
-        self.desk.cover_defaults(self._profit)
-        for test in self.tests.values():
-            if last:
-                test.traded.close()
-            ideal = np.nan if test.twin is None else test.twin.log_evidence
-            test.rows.append((test.traded.log_evidence, ideal, test.traded.seat.profit()))
+        for _ in self.play_step():
+            pass
+
+    def play_step(self) -> Iterator[Actor]:
+        """Play one step, pausing whenever an agent that is driven from outside wakes."""
+        setup, step = self.setup, self.exchange.step
+        with self.blaming():
+            trading = step <= setup.last_trading_step
+            self._open(step, trading)
+            if trading:
+                yield from self.scheduler.run_until(to_time(step + 1) - 1)
+                self.exchange.advance(to_time(step + 1) - 1)
+                self._review()
+                self.world.mechanism.clear()
+                yield from self.scheduler.run_until(to_time(step + 1))
+            self.examiner.close()
+            self.quotes.append(self.world.mechanism.quotes())
+            if step == setup.steps and setup.final is not None:
+                self.examiner.settle(setup.final)
+            else:
+                self.scheduler.current = "reality"
+                self.examiner.reveal(self.nature.outcome(step))
+            self.desk.cover_defaults(self._profit)
+            self.examiner.record(last=step == setup.steps)
+            self.steps_done = step
+
+    @contextmanager
+    def blaming(self) -> Iterator[None]:
+        """Report a failure as that of whoever's code was running, with only that code's frames."""
+        try:
+            yield
+        except (AgentError, InputError):
+            raise
+        except Exception as error:
+            if isinstance(error, Rejected) and error.reason == "interest":
+                raise InputError(f"market.fees.interest: at step {self.exchange.step}, {error}") from None
+            where = f"{self.scheduler.current} failed at step {self.exchange.step} (seed {self.world.seed})"
+            raise AgentError(f"{where}:\n{own_traceback(error)}") from error
 
     def _open(self, step: int, trading: bool) -> None:
         exchange = self.exchange
         exchange.advance(to_time(step))
-        for test in self.tests.values():
-            test.traded.open()
+        self.examiner.open()
         if exchange.rules.stake_limit < 1:
             for seat in self.seats.values():
-                exchange.assess(seat.account, to_amount(exchange.grid, max(0.0, seat.value())))
-        if trading:
-            exchange.resume()
-        else:
+                for account in seat.accounts:
+                    capital = max(0.0, self.world.value(account, seat.forecaster))
+                    exchange.assess(account, to_amount(exchange.grid, capital))
+        if not trading:
             exchange.halt()
+            return
+        exchange.resume()
+        for actor in self._revealed if step > 1 else []:
+            self.scheduler.rouse(actor, "reveal")
 
-    def _trade(self, step: int) -> None:
-        for each in self._quoting:
-            self._act(each)
-            if each.name in self._rivals:
-                for sceptic in self._rivals[each.name]:
-                    self._act(sceptic)
-                self.world.mechanism.clear()
+    def _schedule(self) -> None:
+        """At one time: news, the forecasters, the margin desk, the traders, and then the sceptics, who so see all.
+
+        With several forecasters, each one's sceptics bet before the next can displace its quotes.
+        """
+        clock, mechanism, rank = self.world.clock, self.world.mechanism, 0
+        turns: list[list[Participant]] = []
+        moments = sorted({0, *(to_time(news.at) for news in self.setup.news)})
+        for name in self.forecasters:
+            turns.append([each for each in self.participants if each.name == name])
+            turns.append([each for each in self.participants if each.sceptic and each.against == name])
+        last_sceptics = turns.pop() if turns else []
+        traders = [each for each in self.participants if not each.sceptic and each.name not in self.forecasters]
+        for rank, turn in enumerate([*turns, traders, last_sceptics]):
+            for each in turn:
+                self.seats[each.name].rank = 2 * rank + 1
+        for moment in moments:
+            for rank in range(2, len(turns), 2):
+                clock.every(TIME_A_STEP + moment, TIME_A_STEP, 2 * rank, mechanism.clear)
+            if self.desk.leveraged():
+                clock.every(TIME_A_STEP + moment, TIME_A_STEP, 2 * len(turns), self._review)
+        for number in range(1, self.setup.auctions):
+            clock.every(to_time(1 + number / self.setup.auctions), TIME_A_STEP, NEWS_RANK - 1, mechanism.clear)
+        for number, news in enumerate(self.setup.news):
+            clock.every(to_time(1 + news.at), TIME_A_STEP, NEWS_RANK, partial(self._break_news, number, news))
+        self._revealed = [actor for actor in self.actors.values() if "reveal" in actor.timing.wake_on]
+        self.scheduler.start(sorted(self.actors.values(), key=lambda actor: actor.seat.rank))
+
+    def _break_news(self, number: int, news: News) -> None:
+        self.scheduler.current = "reality"
+        if self.nature.tell(number, news, [self.seats[name] for name in news.to]):
+            for name in news.to:
+                if name in self.forecasters:
+                    self.examiner.revise(name)
+                self.scheduler.rouse(self.actors[name], "news")
+
+    def _review(self) -> None:
         self.desk.review(self._margin_call)
-        for each in self._trading:
-            self._act(each)
-        self.exchange.advance(to_time(step + 1) - 1)
-        self.desk.review(self._margin_call)
-        self.world.mechanism.clear()
-
-    def _act(self, each: Participant) -> None:
-        self._call(each.name, each.agent.act, self.views[each.name])
-
-    def _reveal(self) -> None:
-        outcome = self._call("reality", self._draw)
-        if self.exchange.rules.implied:
-            self.exchange.halt()  # orders that persist must not match until the portfolios have been revalued
-        self.world.reveal(outcome)
-        self._announce()
-        for test in self.tests.values():
-            test.traded.revalue()
-            if test.twin is not None:
-                test.twin.reveal(outcome)
-
-    def _settle(self, final: FinalPrices) -> None:
-        ticks = self.world.layout.prices(final.leaf_ticks.astype(np.float64))
-        self.exchange.settle(dict(zip(self.world.contracts, map(int, ticks), strict=True)))
-        for test in self.tests.values():
-            test.traded.revalue(final.was_forecast)
-            if test.twin is not None and final.was_forecast:
-                test.twin.settle(final.leaf_ticks / final.leaf_ticks.sum())
 
     def _margin_call(self, account: int) -> None:
-        each = self._by_account[account]
-        self._call(each.name, each.agent.on_margin_call, self.views[each.name])
+        if (each := self._by_account.get(account)) is not None and not isinstance(each.agent, Population):
+            self.scheduler.current = each.name
+            each.agent.on_margin_call(self.actors[each.name].view)
+            self.scheduler.rouse(self.actors[each.name], "margin_call")
 
     def _profit(self, account: int) -> float:
         """The sponsor and a dealer stand outside the sharing of losses."""
-        return self.seats[self._by_account[account].name].profit() if account in self._by_account else 0.0
-
-    def _draw(self) -> int:
-        outcome = self.setup.reality.draw(self.world.history, self.exchange.tree.arity, self._rng)
-        if outcome not in range(self.exchange.tree.arity):
-            raise ValueError(f"an outcome must be an index into the market's outcomes; got {outcome!r}")
-        return int(outcome)
-
-    def _announce(self) -> None:
-        self.world.forecasts = {}  # so that no forecaster reads a forecast for the tree that has just rolled
-        self.world.forecasts = {name: self._call(name, self._forecast, name) for name in self.forecasters}
-
-    def _forecast(self, name: str) -> Announcement:
-        tree = self.world.layout
-        given = self.forecasters[name].forecast(Outlook(self.seats[name]))
-        return Announcement(numbers(given, tree.leaves, "a forecast (a probability for each path)"), tree)
+        if account <= self.sponsor.account:
+            return 0.0
+        if (each := self._by_account.get(account)) is not None:
+            return self.seats[each.name].profit()
+        return self.world.value(account, next(iter(self.forecasters), None)) - self.exchange.deposited(account)
 
     def _seat(self, each: Participant) -> Seat:
         forecaster = each.name in self.forecasters
         cash = each.cash if each.cash is not None or forecaster else self._stake(each) or USUAL_CASH
-        seat = Seat(self.world, self.sponsor, each.name, cash, each.margin or self.exchange.margin, each.reserve)
+        margin = each.margin or self.exchange.margin
+        if margin == "leveraged" and each.margin is None and isinstance(each.agent, Sceptic):
+            margin = "full"  # or rounding a solvent target up by one lot would cost it its e-value
+        seat = Seat(self.world, self.sponsor, each.name, cash, margin, each.reserve, each.members)
         seat.forecaster = each.name if forecaster else each.against or next(iter(self.forecasters), None)
         return seat
+
+    def _actor(self, each: Participant) -> Actor:
+        seat = self.seats[each.name]
+        actor = Actor(seat, each.timing, None, None if each.driven else each.agent.act)
+        actor.view = CrowdView(seat) if isinstance(each.agent, Population) else View(seat)
+        return actor
 
     def _stake(self, each: Participant) -> float | None:
         """The capital that a sceptic is kept at, unless its means or the market's depth are finite."""
@@ -180,17 +189,12 @@ class Simulation:
         return None if finite else self.sponsor.usual_stake
 
     def _test(self, each: Participant) -> Test:
-        seat = self.seats[each.name]
-        twin = self._call(each.name, Twin, seat, each.agent) if isinstance(each.agent, Sceptic) else None
+        seat, twin = self.seats[each.name], None
+        if isinstance(each.agent, Sceptic):
+            self.scheduler.current = each.name
+            twin = Twin(seat, each.agent)
+            self.actors[each.name].on_observe = twin.act
         return Test(Traded(seat, self._stake(each)), twin)
-
-    def _call(self, name: str, function: Callable[..., T], *arguments: object) -> T:
-        """Run a user's code, and report its failure with only the user's own frames."""
-        try:
-            return function(*arguments)
-        except Exception as error:
-            where = f"{name} failed at step {self.exchange.step} (seed {self.world.seed})"
-            raise AgentError(f"{where}:\n{own_traceback(error)}") from error
 
 
 def own_traceback(error: BaseException) -> str:
@@ -198,6 +202,6 @@ def own_traceback(error: BaseException) -> str:
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith((package, "exchange/", "<frozen"))
+        if not frame.filename.startswith((package, "exchange/", "<frozen")) and "contextlib" not in frame.filename
     ]
     return "".join(traceback.format_list(frames) + traceback.format_exception_only(error)).rstrip()

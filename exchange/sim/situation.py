@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,6 +13,10 @@ from ..errors import suggest
 from ..theory.ideal import IdealMarket
 from ..theory.kelly import Ladder
 from ..theory.layout import Floats, Integers, Layout, numbers
+from .signals import Signal, posterior
+
+if TYPE_CHECKING:
+    from .agent import Model
 
 # The ideal market gives away a contract that the forecaster calls impossible, and then no bet is the best.
 LEAST_IDEAL_ASK = 1e-100
@@ -31,6 +36,7 @@ class Situation:
     cash: float
     wealth: Floats  # at each leaf, if nothing more is traded
     floor: float  # the least wealth that a stake limit allows
+    news: tuple[Signal, ...]
     rng: np.random.Generator
 
     @property
@@ -42,6 +48,10 @@ class Situation:
     def asks(self) -> Floats:
         """The best asks; infinite where there is none."""
         return np.array([levels[0][0] if levels else math.inf for levels in self.ask_levels])
+
+    def posterior(self, model: "Model") -> Floats:
+        """A model's probability for each leaf, given the outcomes so far and the sceptic's news."""
+        return posterior(model, self.history, self.layout.arity, self.layout.horizon, self.news)
 
     def index(self, *prefix: Label) -> int:
         """Where the contract on these next outcomes lies in the arrays."""
@@ -61,7 +71,11 @@ Rule = Callable[[Situation], ArrayLike]
 
 
 def ideal_situation(
-    market: IdealMarket, outcomes: tuple[Label, ...], history: Integers, rng: np.random.Generator
+    market: IdealMarket,
+    outcomes: tuple[Label, ...],
+    history: Integers,
+    news: tuple[Signal, ...],
+    rng: np.random.Generator,
 ) -> Situation:
     prices = market.prices.tolist()
     return Situation(
@@ -75,5 +89,6 @@ def ideal_situation(
         market.cash,
         market.wealth.copy(),
         0.0,
+        news,
         rng,
     )

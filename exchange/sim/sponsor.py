@@ -7,7 +7,7 @@ from ..core.exchange import Exchange
 from ..core.refusals import Rejected
 
 NAME = "(sponsor)"
-USUAL_STAKE_LOTS = 10**6
+USUAL_STAKE = 1e6  # and never fewer than that many lots, so that rounding to lots does not matter
 DEPTH_OVER_CAPITAL = 1000
 
 
@@ -20,7 +20,7 @@ class Sponsor:
         self.quote_lots: int = max(1, grid.max_lots // (32 * contracts * max(1, forecasters)))
         capital_lots = max(1, self.quote_lots // (DEPTH_OVER_CAPITAL * max(1, sceptics)))
         self.most_capital: float = grid.currency(capital_lots * grid.payout)
-        self.usual_stake: float = grid.currency(min(USUAL_STAKE_LOTS, capital_lots) * grid.payout)
+        self.usual_stake: float = min(USUAL_STAKE * max(1.0, grid.lot), self.most_capital)
 
     def fund(self, account: int, units: int) -> None:
         self.exchange.deposit(account, Fraction(units, self.exchange.grid.scale))

@@ -27,13 +27,13 @@ class Traded:
         self.stake = stake
         self.ceiling = max(seat.sponsor.most_capital, 2 * self.exchange.cash(seat.account))
         self.log_evidence = 0.0
+        self.parts = 0.0, 0.0, 0.0  # of the log evidence: from outcomes, from revisions and from costs
         self.lapsed: str | None = None  # why there is no e-value
         self.start = self.end = self.capital = self.exchange.cash(seat.account)
         seat.around_transfer = self.around_transfer
 
     def open(self) -> None:
-        if not self.seat.world.forecasts[self.against].coherent:
-            self.lapse(f"the forecast was incoherent at step {self.exchange.step}")
+        self._check_forecast()
         capital = self.capital
         if self.stake is None:
             target = capital if capital <= self.ceiling else self.ceiling / 2
@@ -49,27 +49,55 @@ class Traded:
         self.end = self.seat.value()
         if self.exchange.exposed(self.seat.account):
             self.lapse(f"from step {self.exchange.step} its leveraged account could end below zero")
+        if step := self.seat.world.incoherent_quotes.get(self.against):
+            self.lapse(f"the quotes were incoherent at step {step}")
 
-    def revalue(self, was_forecast: bool = True) -> None:
-        """After a settlement. Its interest belongs to this period, and its fees to the next."""
+    def revalue(self, conditioned: Floats | None, was_forecast: bool = True) -> None:
+        """After a settlement. Its interest belongs to this period, and its fees to the next.
+
+        `conditioned` is the old forecast given the outcome, if it leaves anything open.
+        """
         interest, fees = self.exchange.last_settlement(self.seat.account)
         self.capital = self.seat.value()
         end, revalued = self.end + interest, self.capital + fees
-        self.log_evidence += log_factor(self.start, end, revalued if was_forecast else end)
+        unrevised = revalued if conditioned is None else self.exchange.value(self.seat.account, conditioned) + fees
+        self._count(end, *((unrevised, revalued) if was_forecast else (end, end)))
         self.start = revalued
+
+    def revise(self) -> None:
+        """After news."""
+        self.capital = self.seat.value()
+        self._count(self.end, self.end, self.capital)
+        self.start = self.capital
+        self._check_forecast()
 
     def close(self) -> None:
         """End a period in which nothing was revealed."""
         self.freeze()
-        self.log_evidence += log_factor(self.start, self.end, self.end)
+        self._count(self.end, self.end, self.end)
 
     @contextmanager
     def around_transfer(self) -> Iterator[None]:
         """A deposit or a withdrawal ends one period and starts another."""
         self.freeze()
         yield
-        self.log_evidence += log_factor(self.start, self.end, self.end)
+        self._count(self.end, self.end, self.end)
         self.start = self.seat.value()
+
+    def _count(self, end: float, unrevised: float, revalued: float) -> None:
+        """Apply the rule, and split its factor as D's Protocol 3.3 splits a gain: outcome, then revision."""
+        factor = log_factor(self.start, end, revalued)
+        self.log_evidence += factor
+        costs = log_factor(self.start, end, end)
+        revision = math.log(revalued / unrevised) if min(unrevised, revalued) > 0 else 0.0
+        if math.isfinite(self.log_evidence):
+            self.parts = self.parts[0] + factor - costs - revision, self.parts[1] + revision, self.parts[2] + costs
+        else:
+            self.parts = (math.nan,) * 3
+
+    def _check_forecast(self) -> None:
+        if not self.seat.world.forecasts[self.against].coherent:
+            self.lapse(f"the forecast was incoherent at step {self.exchange.step}")
 
     def lapse(self, why: str) -> None:
         self.log_evidence = math.nan
@@ -94,7 +122,9 @@ class Twin:
     def act(self) -> None:
         if self.market is not None and self.market.log_capital > -math.inf:
             world = self.seat.world
-            situation = ideal_situation(self.market, world.exchange.tree.outcomes, world.history, self.rng)
+            situation = ideal_situation(
+                self.market, world.exchange.tree.outcomes, world.history, self.seat.signals, self.rng
+            )
             self.market.trade(situation.ask_rule(self.sceptic.targets), scale_down=True)
 
     def reveal(self, outcome: int) -> None:
@@ -103,6 +133,16 @@ class Twin:
             self.market = None
         elif self.market is not None:
             self.market.reveal(outcome, forecast)
+
+    def revise(self) -> None:
+        forecast = self._forecast()
+        if forecast is None:
+            self.market = None
+        elif (market := self.market) is not None and (before := market.log_capital) > -math.inf:
+            market.settle(forecast)
+            growth = math.exp(market.log_capital - before) or 1.0
+            market.positions, market.wealth = market.positions / growth, market.wealth / growth
+            market.cash /= growth
 
     def settle(self, leaf_prices: Floats) -> None:
         if self.market is not None:

@@ -1,6 +1,7 @@
 """The public facts of a run, which every agent's view draws on."""
 
 import hashlib
+from collections.abc import Callable
 from functools import cached_property, lru_cache
 
 import numpy as np
@@ -8,16 +9,26 @@ import numpy as np
 from ..core.codes import BUY
 from ..theory.layout import Floats, Integers, Layout, is_measure, layout
 from ..venue.margin import MarginDesk
+from .clock import Clock
+from .tape import Tape
 
 
 class Announcement:
     """A forecaster's forecast for the whole horizon."""
 
     def __init__(self, given: Floats, tree: Layout) -> None:
+        self.arity = tree.arity
         self.coherent = is_measure(given)
         self.leaves = given / given.sum() if self.coherent else given
         self.prices = tree.prices(self.leaves)
         self.leaves.flags.writeable = self.prices.flags.writeable = False
+
+    def given(self, outcome: int) -> Floats | None:
+        """What conditioning on an outcome makes of it, for the rolled tree; None if that leaves nothing open."""
+        if len(self.leaves) == self.arity or not self.coherent or self.prices[outcome] == 0:
+            return None
+        kept: Floats = self.leaves.reshape(self.arity, -1)[outcome] / (self.prices[outcome] * self.arity)
+        return kept.repeat(self.arity)
 
 
 class World:
@@ -27,6 +38,10 @@ class World:
         self.exchange = desk.exchange
         self.after_fees = lru_cache(4096)(self._after_fees)
         self.seed = seed
+        self.clock = Clock()
+        self.tape = Tape(desk.exchange)
+        self.revise: Callable[[str], None]  # ends a forecaster's period; the examiner supplies it
+        self.incoherent_quotes: dict[str, int] = {}  # the first step at which no measure lay inside a forecaster's
         self.forecasts: dict[str, Announcement] = {}
         self.unlimited_quotes: dict[int, tuple[Integers, Integers]] = {}  # bids and asks in ticks, by account
         self._outcomes = np.zeros(64, np.int64)  # filled as they are revealed, so it never holds the future
@@ -57,12 +72,12 @@ class World:
 
     def value(self, account: int, forecaster: str | None) -> float:
         """Cash and positions at a forecaster's forecast or, if there is no coherent one, at their worst."""
-        if forecaster is None or not self.forecasts[forecaster].coherent:
+        if forecaster not in self.forecasts or not self.forecasts[forecaster].coherent:
             return self.exchange.worst_case(account)
         return self.exchange.value(account, self.forecasts[forecaster].leaves)
 
     def reveal(self, outcome: int) -> None:
-        self.mechanism.reveal(outcome)
+        self.exchange.reveal(self.exchange.tree.outcomes[outcome])
         known = len(self.history)
         if known == len(self._outcomes):
             self._outcomes = np.pad(self._outcomes, (0, known))

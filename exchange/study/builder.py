@@ -23,6 +23,7 @@ from . import plugins
 Table = dict[str, Any]
 T = TypeVar("T")
 EMPTY = inspect.Parameter.empty
+NOT_A_CHOICE = "Invalid enum value "
 TYPE_WORDS = {
     "`float`": "a number",
     "`int`": "a whole number",
@@ -46,30 +47,40 @@ class Builder:
     def error(self, key: str, problem: str) -> InputError:
         return InputError(f"{self.source}: {key.strip('.')}: {problem}" if key else f"{self.source}: {problem}")
 
-    def find(self, table: Table, where: str, group: str, base: type[T]) -> type[T]:
-        """The class that a table's `kind` names."""
+    def find(self, table: Table, where: str, group: str, *bases: type) -> Any:
+        """The class that a table's `kind` names, or is, or is an instance of."""
         if "kind" not in table:
             raise self.error(where, f"needs a `kind`; {suggest('', sorted(plugins.registered(group)))}")
-        kind = self.convert(table["kind"], str, f"{where}.kind")
+        kind = table["kind"]
+        found = kind if isinstance(kind, type) else type(kind)
+        if not isinstance(kind, (type, *bases, Reality)):
+            found = self._load(self.convert(kind, str, f"{where}.kind"), group, f"{where}.kind")
+            if plugins.split_kind(kind)[0].endswith(".py"):
+                self.files.append((table, "kind"))
+        if not issubclass(found, bases):
+            why = (
+                "it can only be Reality" if issubclass(found, Reality) else f"it is no subclass of {bases[0].__name__}"
+            )
+            raise self.error(f"{where}.kind", f"{plugins.title(kind)!r} cannot serve here: {why}")
+        if inspect.isabstract(found):
+            missing = ", ".join(sorted(vars(found)["__abstractmethods__"]))
+            raise self.error(f"{where}.kind", f"{found.__name__} must define the method {missing}")
+        return found
+
+    def _load(self, kind: str, group: str, where: str) -> type:
         if (group, kind) not in self._classes:
             try:
                 self._classes[group, kind] = plugins.find(kind, group, self.folder)
             except ValueError as error:
-                raise self.error(f"{where}.kind", str(error)) from None
-        found = self._classes[group, kind]
-        if not issubclass(found, base):
-            why = "it can only be Reality" if issubclass(found, Reality) else f"it is no subclass of {base.__name__}"
-            raise self.error(f"{where}.kind", f"{kind!r} cannot serve here: {why}")
-        if inspect.isabstract(found):
-            missing = ", ".join(sorted(vars(found)["__abstractmethods__"]))
-            raise self.error(f"{where}.kind", f"{found.__name__} must define the method {missing}")
-        if plugins.split_kind(kind)[0].endswith(".py"):
-            self.files.append((table, "kind"))
-        return found
+                raise self.error(where, str(error)) from None
+        return self._classes[group, kind]
 
-    def model(self, table: Any, where: str, base: Any) -> Any:
-        self.convert(table, dict, where)
-        return self.build(self.find(table, where, plugins.MODELS, base), table, where, ["kind"])
+    def model(self, given: Any, where: str, base: Any) -> Any:
+        table = {"kind": given} if isinstance(given, Reality | type) else self.convert(given, dict, where)
+        found = self.find(table, where, plugins.MODELS, base)
+        if isinstance(instance := table["kind"], Reality):
+            return self.build(lambda: copy.deepcopy(instance), table, where, ["kind"])
+        return self.build(found, table, where, ["kind"])
 
     def build(self, factory: Callable[..., T], table: Table, where: str, others: Iterable[str] = ()) -> T:
         """Call `factory` with the table's keys, but for `others`, which someone else reads."""
@@ -94,7 +105,13 @@ class Builder:
         others = set(others)
         for key in table:
             if key not in parameters and key not in others and not open_ended:
-                raise self.error(f"{where}.{key}", f"unknown key; {suggest(key, [*parameters, *sorted(others)])}")
+                nested = [
+                    f"{k}.{key}"
+                    for k, (hint, _) in parameters.items()
+                    if key in getattr(hint, "__dataclass_fields__", ())
+                ]
+                advice = f"did you mean {nested[0]!r}?" if nested else suggest(key, [*parameters, *sorted(others)])
+                raise self.error(f"{where}.{key}", f"unknown key; {advice}")
         settings = {key: value for key, value in table.items() if key not in others or key in parameters}
         for key, (hint, default) in parameters.items():
             if key in table:
@@ -106,7 +123,7 @@ class Builder:
 
         def make() -> T:
             try:
-                fresh = copy.deepcopy(settings)
+                fresh = {k: v if isinstance(v, str | int | float) else copy.deepcopy(v) for k, v in settings.items()}
                 later = {key: fresh.pop(key) for key in inherited}
                 made = factory(**fresh, **supplied)
                 for key, value in later.items():
@@ -176,11 +193,17 @@ def signature(factory: Callable[..., Any]) -> tuple[dict[str, tuple[Any, Any]], 
     return found, any(parameter.kind is parameter.VAR_KEYWORD for parameter in given)
 
 
+def _choices(hint: Any) -> list[object]:
+    inner = typing.get_args(hint)
+    return (
+        [*inner] if typing.get_origin(hint) is typing.Literal else [each for part in inner for each in _choices(part)]
+    )
+
+
 def _reword(problem: str, value: Any, hint: Any) -> str:
-    if problem.startswith("Invalid enum value"):
-        options = [hint] if typing.get_origin(hint) is typing.Literal else typing.get_args(hint)
-        choices = [choice for option in options for choice in typing.get_args(option)]
-        return f"{value!r} is not allowed; {suggest(value, choices)}"
+    if problem.startswith(NOT_A_CHOICE):
+        given = problem.removeprefix(NOT_A_CHOICE)
+        return f"{given} is not allowed; {suggest(given[1:-1], _choices(hint))}"
     problem = re.sub(r"`[^`]*\|[^`]*`", lambda found: found[0].replace(" | null", "").replace(" | ", "` or `"), problem)
     for name, words in TYPE_WORDS.items():
         problem = problem.replace(name, words)

@@ -26,6 +26,11 @@ def split_kind(kind: str) -> tuple[str, str]:
     return home, name
 
 
+def title(kind: object) -> str:
+    """A kind as text, even if it was given as a class or an instance."""
+    return kind if isinstance(kind, str) else (kind if isinstance(kind, type) else type(kind)).__name__
+
+
 def find(kind: str, group: str, folder: Path) -> type:
     """`kind` is a registered name, "file.py:Class" (relative to `folder`) or "module:Class"."""
     home, name = split_kind(kind)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ..core.frames import frame, labelled, prefixes
+from ..sim.examiner import COLUMNS
 from ..sim.rounding import TIME_A_STEP
 from ..sim.simulation import Simulation
 from ..theory.evidence import first_rejection, log_average
@@ -22,6 +23,12 @@ if TYPE_CHECKING:
     import pandas as pd
 
 TABLES = ("orders", "trades", "quotes", "accounts", "evidence", "outcomes", "forecasts", "charges", "margin", "events")
+FROM_THE_LOG: dict[str, tuple[list[str], ...]] = {  # with their columns of prices, quantities and money
+    "orders": (["price"], ["quantity", "filled"]),
+    "trades": (["price"], ["quantity"], ["taker_fee", "maker_fee"]),
+    "charges": ([], [], ["amount"]),
+    "events": (),
+}
 
 
 class Result:
@@ -29,10 +36,10 @@ class Result:
 
     def __init__(self, scenario: Scenario, simulation: Simulation) -> None:
         self.scenario = scenario
-        self._simulation = simulation
+        self.simulation = simulation
         self._exchange = simulation.world.exchange
         self.steps = simulation.steps_done
-        self._rows = {name: np.array(test.rows).reshape(-1, 3).T for name, test in simulation.tests.items()}
+        self._rows = {name: np.array(test.rows).T for name, test in simulation.examiner.tests.items()}
 
     def __repr__(self) -> str:
         return self.summary()
@@ -47,25 +54,25 @@ class Result:
         """One for each sceptic."""
         return [
             self._finding(name, test.traded.against, self._rows[name], test.traded.lapsed)
-            for name, test in self._simulation.tests.items()
+            for name, test in self.simulation.examiner.tests.items()
         ]
 
     @cached_property
     def verdicts(self) -> list[Finding]:
         """One for each forecaster that was tested: the average of the e-values against it."""
         verdicts = []
-        for forecaster in self._simulation.forecasters:
+        for forecaster in self.simulation.forecasters:
             rivals = [each for each in self.findings if each.against == forecaster]
             if rivals:
-                traded, ideal, profit = np.stack([self._rows[each.sceptic] for each in rivals], axis=1)
+                traded, ideal, profit, *parts = np.stack([self._rows[each.sceptic] for each in rivals], axis=1)
                 lapsed = rivals[0].lapsed if all(each.lapsed for each in rivals) else None
                 ideal = log_average(ideal) if not np.isnan(ideal[:, -1]).any() else np.full(self.steps, np.nan)
-                rows = np.stack([log_average(traded), ideal, profit.sum(axis=0)])
+                rows = np.stack([log_average(traded), ideal, profit.sum(axis=0), *np.full_like(parts, np.nan)[:, 0]])
                 verdicts.append(self._finding("average", forecaster, rows, lapsed))
         return verdicts
 
     def _finding(self, sceptic: str, against: str, rows: Floats, lapsed: str | None) -> Finding:
-        traded, ideal, profit = rows
+        traded, ideal, profit, outcomes, revisions, costs = rows
         alpha = self.scenario.top.alpha
         return Finding(
             sceptic=sceptic,
@@ -75,12 +82,15 @@ class Result:
             rejected_at=first_rejection(traded, alpha),
             ideal_rejected_at=first_rejection(ideal, alpha),
             profit=float(profit[-1]),
+            from_outcomes=float(outcomes[-1]),
+            from_revisions=float(revisions[-1]),
+            from_costs=float(costs[-1]),
             lapsed=lapsed,
         )
 
     def summary(self) -> str:
         """The verdict in plain words."""
-        return summarise(self.scenario, self._simulation, self.findings, self.verdicts)
+        return summarise(self.scenario, self.simulation, self.findings, self.verdicts)
 
     def to_json(self) -> dict[str, Any]:
         """What `exchange run --json` prints. JSON has no infinity, so no evidence left is "-inf"."""
@@ -96,37 +106,52 @@ class Result:
     @cached_property
     def evidence(self) -> pd.DataFrame:
         names = list(self._rows)
-        traded, ideal, profit = np.concatenate([np.empty((3, 0)), *self._rows.values()], axis=1)
+        columns = np.concatenate([np.empty((len(COLUMNS), 0)), *self._rows.values()], axis=1)
         return frame(
             {
                 "step": np.tile(np.arange(1, self.steps + 1), len(names)),
                 "sceptic": labelled(np.arange(len(names)).repeat(self.steps), names),
-                "log_evidence": traded,
-                "ideal_log_evidence": ideal,
-                "profit": profit,
+                **dict(zip(COLUMNS, columns, strict=True)),
             }
         )
 
     @cached_property
     def outcomes(self) -> pd.DataFrame:
-        outcomes = labelled(self._simulation.world.history, self._exchange.tree.outcomes)
+        outcomes = labelled(self.simulation.world.history, self._exchange.tree.outcomes)
         return frame({"step": np.arange(1, len(outcomes) + 1), "outcome": outcomes})
 
     @cached_property
     def orders(self) -> pd.DataFrame:
-        return self._in_user_units(self._exchange.orders(), ["price"], ["quantity", "filled"])
+        return next(self.pieces("orders", whole=True))
 
     @cached_property
     def trades(self) -> pd.DataFrame:
-        return self._in_user_units(self._exchange.trades(), ["price"], ["quantity"], ["taker_fee", "maker_fee"])
+        return next(self.pieces("trades", whole=True))
 
     @cached_property
     def charges(self) -> pd.DataFrame:
-        return self._in_user_units(self._exchange.charges(), money=["amount"])
+        return next(self.pieces("charges", whole=True))
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        return next(self.pieces("events", whole=True))
+
+    def pieces(self, name: str, whole: bool = False) -> Iterator[pd.DataFrame]:
+        """A table a piece at a time, for a run too long to hold it in memory."""
+        if name not in FROM_THE_LOG:
+            yield getattr(self, name)
+            return
+        for piece in getattr(self._exchange.tables(whole), name)():
+            yield piece if name == "events" else self._in_user_units(piece, *FROM_THE_LOG[name])
+
+    @property
+    def agents(self) -> dict[str, Any]:
+        """The agents themselves, as the run left them."""
+        return {each.name: each.agent for each in self.simulation.participants}
 
     @cached_property
     def margin(self) -> pd.DataFrame:
-        step, time, account, event, units = list(zip(*self._simulation.desk.events, strict=True)) or [()] * 5
+        step, time, account, event, units = list(zip(*self.simulation.desk.events, strict=True)) or [()] * 5
         table = frame(
             {
                 "step": np.array(step, np.int64),
@@ -144,12 +169,8 @@ class Result:
         return {key: self._exchange.grid.currency(units) for key, units in self._exchange.balance_sheet().items()}
 
     @cached_property
-    def events(self) -> pd.DataFrame:
-        return self._exchange.events()
-
-    @cached_property
     def quotes(self) -> pd.DataFrame:
-        closes = self._simulation.quotes
+        closes = self.simulation.quotes
         contract, bid, bid_size, ask, ask_size = np.concatenate(closes).T
         step = np.arange(1, len(closes) + 1).repeat([len(rows) for rows in closes])
         table = frame(
@@ -167,8 +188,8 @@ class Result:
 
     @cached_property
     def forecasts(self) -> pd.DataFrame:
-        names = list(self._simulation.prices)
-        world = self._simulation.world
+        names = list(self.simulation.examiner.prices)
+        world = self.simulation.world
         contracts = np.array(world.contracts if names else [], np.int64)
         labels = prefixes(contracts, np.full_like(contracts, self._exchange.step), self._exchange.tree)
         return frame(
@@ -176,29 +197,40 @@ class Result:
                 "step": np.tile(np.arange(1, self.steps + 1).repeat(len(contracts)), len(names)),
                 "forecaster": labelled(np.arange(len(names)).repeat(self.steps * len(contracts)), names),
                 "prefix": labels[np.tile(np.arange(len(contracts)), self.steps * len(names))],
-                "probability": np.ravel([prices[: self.steps] for prices in self._simulation.prices.values()]),
+                "probability": np.ravel([prices[: self.steps] for prices in self.simulation.examiner.prices.values()]),
             }
         )
 
     @cached_property
     def accounts(self) -> pd.DataFrame:
-        simulation, exchange = self._simulation, self._exchange
-        seats = list(simulation.seats.values())
+        simulation, exchange = self.simulation, self._exchange
+        names = exchange.account_names()
         rows = [
-            (each.name, each.kind, seat.margin, seat.account, seat.transferred, seat.value(), seat.refusals.total())
-            for each, seat in zip(simulation.participants, seats, strict=True)
+            (
+                names[account],
+                each.kind,
+                seat.margin,
+                account,
+                seat.transferred,
+                seat.forecaster,
+                seat.refusals.total() * (account == seat.account),
+            )
+            for each, seat in zip(simulation.participants, simulation.seats.values(), strict=True)
+            for account in seat.accounts
         ]
-        taken = {seat.account for seat in seats}
-        for account, name in enumerate(exchange.account_names()):
-            if account not in taken:
-                given = -sum(seat.transferred for seat in seats) * (account == simulation.sponsor.account)
-                value = simulation.world.value(account, next(iter(simulation.forecasters), None))
-                rows.append((name, name.strip("()"), "full", account, given, value, 0))
-        names, kinds, margins, accounts, transferred, values, refused = zip(*rows, strict=True)
-        paid_in = np.add([exchange.deposited(account) for account in accounts], transferred)
+        given, first = (
+            -sum(seat.transferred for seat in simulation.seats.values()),
+            next(iter(simulation.forecasters), None),
+        )
+        for account in range(simulation.sponsor.account + 1):  # a dealer, if any, and the sponsor
+            transferred = given * (account == simulation.sponsor.account)
+            rows.append((names[account], names[account].strip("()"), "full", account, transferred, first, 0))
+        titles, kinds, margins, accounts, transfers, forecasters, refused = zip(*rows, strict=True)
+        values = list(map(simulation.world.value, accounts, forecasters))
+        paid_in = np.add([exchange.deposited(account) for account in accounts], transfers)
         return frame(
             {
-                "account": names,
+                "account": titles,
                 "kind": kinds,
                 "margin": margins,
                 "paid_in": paid_in,

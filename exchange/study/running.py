@@ -4,9 +4,11 @@ import os
 import sys
 import time
 from collections.abc import Iterator, Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
+from ..errors import AgentError
 from . import folder
 from .result import Result
 from .scenario import Scenario
@@ -20,30 +22,39 @@ def run(
     *,
     seed: int | None = None,
     set: Mapping[str, Any] | None = None,
+    agents: Mapping[str, Any] | None = None,
     out: str | os.PathLike[str] | None = None,
     progress: bool | None = None,
 ) -> Result:
     """Run a scenario: a path, a shipped name, or a dict with a scenario file's keys.
 
-    `set` overrides keys, as in {"agents.office.spread": 0.04}. `out` is a new folder for the tables.
-    A run that lasts over a second shows a progress bar, by default only on a terminal.
+    `set` overrides keys, as in {"agents.office.spread": 0.04}. `agents` adds agents by name, or replaces those of the
+    same name: each is an instance, a class or a table. `out` is a new folder for the tables. A run that lasts over a
+    second shows a progress bar, by default only on a terminal.
+
+    If an agent fails, the AgentError has the `result` so far, which is also what `out` gets.
     """
-    loaded = Scenario(scenario, {**(set or {}), **({} if seed is None else {"seed": seed})})
-    show = sys.stderr.isatty() if progress is None else progress
-    if out is None:
-        return _simulate(loaded, show)
-    with folder.new_folder(Path(out)) as draft:
-        folder.write_scenario(loaded, draft)
-        result = _simulate(loaded, show)
-        folder.write(result, draft)
+    loaded = Scenario(scenario, {**(set or {}), **({} if seed is None else {"seed": seed})}, agents or {})
+    failure = None
+    with nullcontext() if out is None else folder.new_folder(Path(out)) as draft:
+        if draft is not None:
+            folder.write_scenario(loaded, draft)
+        simulation = loaded.simulation()
+        show = sys.stderr.isatty() if progress is None else progress
+        try:
+            for _ in _with_bar(loaded.steps) if show else range(loaded.steps):
+                simulation.step()
+        except AgentError as error:
+            if simulation.steps_done == 0:
+                raise
+            failure = error
+        result = Result(loaded, simulation)
+        if draft is not None:
+            folder.write(result, draft, None if failure is None else str(failure))
+    if failure is not None:
+        failure.result = result
+        raise failure
     return result
-
-
-def _simulate(scenario: Scenario, progress: bool) -> Result:
-    simulation = scenario.simulation()
-    for _ in _with_bar(scenario.steps) if progress else range(scenario.steps):
-        simulation.step()
-    return Result(scenario, simulation)
 
 
 def _with_bar(steps: int) -> Iterator[int]:

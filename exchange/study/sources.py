@@ -1,6 +1,5 @@
 """Reads a scenario's text into tables, and applies overrides to them."""
 
-import copy
 import os
 import tomllib
 from collections.abc import Mapping
@@ -12,8 +11,9 @@ import numpy as np
 
 from ..errors import InputError, suggest
 from .builder import Table
-from .plugins import split_kind
+from .plugins import split_kind, title
 
+DEFAULT_SCEPTIC = "mixture"
 Source = str | os.PathLike[str] | Mapping[str, Any]
 
 
@@ -48,7 +48,7 @@ def override(tables: Table, key: str, value: Any) -> None:
     """Set a dotted key, in which an agent goes by its name. None removes the key."""
     table, rest = tables, key
     if key.startswith("agents.") and isinstance(tables.get("agents"), list):
-        agents = {str(each.get("name", each.get("kind"))): each for each in tables["agents"] if isinstance(each, dict)}
+        agents = {agent_name(each): each for each in tables["agents"] if isinstance(each, dict)}
         name = max((name for name in agents if key.startswith(f"agents.{name}.")), key=len, default=None)
         if key.removeprefix("agents.") in agents:
             raise InputError(f"cannot set {key}: write {key}.KEY; to leave the agent out, set {key}.count to 0")
@@ -79,12 +79,16 @@ def _from_here(key: str, value: Any) -> Any:
     return value
 
 
-def parse_value(text: str) -> Any:
-    """A value from the command line: TOML if it is valid TOML, and otherwise text."""
-    try:
-        return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        return text
+def add_agent(tables: Table, name: str, given: Any) -> None:
+    """An instance, a class or a table, in the place of any agent of that name."""
+    table = {**(_plain(given) if isinstance(given, Mapping) else {"kind": given}), "name": name}
+    if isinstance(agents := tables.setdefault("agents", []), list):
+        same = [at for at, each in enumerate(agents) if isinstance(each, dict) and agent_name(each) == name]
+        agents[slice(same[0], same[0] + 1) if same else slice(len(agents), None)] = [table]
+
+
+def agent_name(table: Table) -> str:
+    return str(table["name"]) if "name" in table else title(table.get("kind", DEFAULT_SCEPTIC))
 
 
 def _plain(value: Any) -> Any:
@@ -95,4 +99,4 @@ def _plain(value: Any) -> Any:
         return [_plain(item) for item in value]
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
-    return os.fspath(value) if isinstance(value, os.PathLike) else copy.copy(value)
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

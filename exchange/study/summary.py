@@ -16,6 +16,9 @@ class Finding(NamedTuple):
     rejected_at: int | None
     ideal_rejected_at: int | None
     profit: float
+    from_outcomes: float  # these three add up to the log evidence
+    from_revisions: float
+    from_costs: float
     lapsed: str | None  # why there is no e-value
 
 
@@ -25,6 +28,12 @@ def summarise(scenario: Scenario, simulation: Simulation, findings: list[Finding
     for verdict in verdicts:
         rivals = [each for each in findings if each.against == verdict.against]
         lines += ["", *_verdict(verdict, len(rivals), scenario.top.alpha), "", *_table(rivals)]
+        lines += [
+            f"{each.sceptic}'s log evidence is {each.from_outcomes:.3f} from outcomes, {each.from_revisions:.3f} from "
+            f"revised forecasts and {each.from_costs:.3f} from costs."
+            for each in rivals
+            if abs(each.from_revisions) >= 0.0005
+        ]
         lines += [
             f"{each.sceptic} has no e-value: {each.lapsed}." for each in rivals if each.lapsed and not verdict.lapsed
         ]
@@ -75,7 +84,7 @@ def _table(findings: list[Finding]) -> list[str]:
 def _impossible_outcomes(simulation: Simulation) -> list[str]:
     notes = []
     history = simulation.world.history.tolist()
-    for name, forecasts in simulation.prices.items():
+    for name, forecasts in simulation.examiner.prices.items():
         pairs = enumerate(zip(forecasts, history, strict=False), 1)
         step = next((step for step, (prices, outcome) in pairs if prices[outcome] == 0), None)
         if step is not None:

@@ -8,9 +8,9 @@ from fractions import Fraction
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.codes import BUY, NEVER, SELL
+from ..core.codes import BUY, MARKET, NEVER, SELL
 from ..core.exchange import Exchange
-from ..core.refusals import Rejected
+from ..core.refusals import REFUSALS, Rejected
 from .orderbook import Depth, Leg, OrderBook, Split
 
 NAME = "(lmsr)"
@@ -56,11 +56,15 @@ class LmsrMarket(OrderBook):
     """
 
     finite_depth = True
+    rounds = 4
 
     def __init__(self, exchange: Exchange, liquidity: float) -> None:
+        if not liquidity > 0:
+            raise ValueError(f"liquidity must be above 0; got {liquidity}")
         super().__init__(exchange)
         self.dealer = exchange.open_account(NAME, margin="full", sponsored=True)
-        self.rule = Lmsr(liquidity, [1.0] * exchange.tree.leaves)
+        self._rule = Lmsr(liquidity, [1.0] * exchange.tree.leaves)
+        self._revealed = exchange.step - 1
         self._ticks = int(exchange.grid.ticks)
 
     def limit(
@@ -82,6 +86,20 @@ class LmsrMarket(OrderBook):
 
     def market(self, account: int, contract: int, side: int, lots: int, kind: str | None = None) -> int | None:
         return self.limit(account, contract, side, self._furthest(side), lots, kind)
+
+    def batch(self, columns: dict[str, NDArray[np.int64]]) -> NDArray[np.int64]:
+        codes = {reason: code for code, (reason, _) in REFUSALS.items()}
+        results = []
+        names = ("action", "account", "contract", "side", "price", "quantity")
+        for action, account, contract, side, price, lots in zip(
+            *(columns[name].tolist() for name in names), strict=True
+        ):
+            try:
+                limit = self._furthest(side) if action == MARKET else price
+                results.append(self.limit(account, contract, side, limit, lots) or 0)
+            except Rejected as refusal:
+                results.append(codes[refusal.reason])
+        return np.array(results, np.int64)
 
     def spend(self, account: int, contract: int, cash: object) -> int | None:
         grid, leaves = self.exchange.grid, self._leaves(contract)
@@ -142,12 +160,15 @@ class LmsrMarket(OrderBook):
                 rows.append((contract, *bid[0], *ask[0]))
         return np.array(rows, np.int64)
 
-    def reveal(self, outcome: int) -> None:
-        """Prices are conditioned on the outcome, and the new deepest level starts even."""
-        super().reveal(outcome)
-        arity = int(self.exchange.tree.arity)
-        kept = np.reshape(self.rule.prices, (arity, -1))[outcome].repeat(arity)
-        self.rule = Lmsr(self.rule.liquidity, kept.tolist())
+    @property
+    def rule(self) -> Lmsr:
+        """After each reveal, prices are conditioned on the outcome, and the new deepest level starts even."""
+        tree = self.exchange.tree
+        while self._revealed < self.exchange.step - 1:
+            kept = np.reshape(self._rule.prices, (int(tree.arity), -1))[tree.path[self._revealed]]
+            self._rule = Lmsr(self._rule.liquidity, kept.repeat(int(tree.arity)).tolist())
+            self._revealed += 1
+        return self._rule
 
     def _trade(
         self,
@@ -160,6 +181,8 @@ class LmsrMarket(OrderBook):
         forced: bool = False,
         passes: int = 1,
     ) -> list[int]:
+        for order in orders:
+            self.exchange.check_terms(*order[1:])
         rule, left = self.rule, [order[3] for order in orders]
         legs: list[Leg] = []
         for _ in range(passes):
@@ -179,7 +202,7 @@ class LmsrMarket(OrderBook):
         if dry_run:
             return []
         self._fund_dealer(sum(leg[3] for leg in legs))
-        self.rule = rule
+        self._rule = rule
         return self.exchange.deal(account, self.dealer, legs, splits, forced=forced)
 
     def _fund_dealer(self, lots: int) -> None:

@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from ..core.codes import BUY, SELL
+from ..core.exchange import Exchange
 from ..core.refusals import Rejected
 from ..errors import SettingError
 from .orderbook import OrderBook
@@ -29,9 +30,9 @@ class MarginDesk:
     margin within `grace` units of time. If it is not, its orders are cancelled and its positions are sold.
     """
 
-    def __init__(self, mechanism: OrderBook, maintenance: float, grace: int, mark_lots: int) -> None:
-        self.mechanism = mechanism
-        self.exchange = exchange = mechanism.exchange
+    def __init__(self, market: Exchange | OrderBook, maintenance: float, grace: int, mark_lots: int) -> None:
+        self.mechanism = OrderBook(market) if isinstance(market, Exchange) else market
+        self.exchange = exchange = self.mechanism.exchange
         if not 0 <= maintenance <= exchange.rules.initial_margin:
             raise SettingError("maintenance_margin", f"must be from 0 to the initial margin; got {maintenance}")
         self.maintenance = Fraction(str(maintenance))
@@ -40,6 +41,7 @@ class MarginDesk:
         self.deadlines: dict[int, int] = {}
         self.events: list[MarginEvent] = []
         self._leveraged: list[int] = []
+        self._liquidated: set[int] = set()  # since their latest call; in an auction the sale takes effect later
         self._known = 0
 
     def leveraged(self) -> list[int]:
@@ -59,12 +61,14 @@ class MarginDesk:
             standing = exchange.standing(account)
             if account not in self.deadlines and standing.equity < self.maintenance * standing.at_risk:
                 self.deadlines[account] = exchange.time + self.grace
+                self._liquidated.discard(account)
                 self._record(account, "call")
                 on_call(account)
             if account in self.deadlines:
                 if exchange.standing(account).free >= 0:
                     del self.deadlines[account]
-                    self._record(account, "met")
+                    if account not in self._liquidated:
+                        self._record(account, "met")
                 elif exchange.time >= self.deadlines[account]:
                     self._liquidate(account)
 
@@ -109,6 +113,7 @@ class MarginDesk:
         exchange = self.exchange
         positions = exchange.positions(account)
         if positions or exchange.open_orders(account):
+            self._liquidated.add(account)
             self._record(account, "liquidation")
         self._cancel_orders(account)
         for contract in sorted(positions, key=lambda contract: -abs(positions[contract])):

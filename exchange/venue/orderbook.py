@@ -17,6 +17,7 @@ class OrderBook:
 
     fills_at_once = True  # whether a rebalancing trade is known to be complete when it is sent
     finite_depth = False  # whether the mechanism itself limits what can be traded
+    rounds = 1  # how often a sceptic needs to look at the prices in one turn
 
     def __init__(self, exchange: Exchange) -> None:
         self.exchange = exchange
@@ -36,6 +37,10 @@ class OrderBook:
 
     def market(self, account: int, contract: int, side: int, lots: int, kind: str | None = None) -> int | None:
         return self.exchange.market(account, contract, side, lots, kind)
+
+    def batch(self, columns: dict[str, NDArray[np.int64]]) -> NDArray[np.int64]:
+        """Limit and market orders. Returns an id, 0 or a refusal code for each row."""
+        return self.exchange.batch(**columns).codes
 
     def spend(self, account: int, contract: int, cash: object) -> int | None:
         return self.exchange.spend(account, contract, cash)
@@ -64,6 +69,3 @@ class OrderBook:
 
     def clear(self) -> None:
         """Make the trades that have been waiting."""
-
-    def reveal(self, outcome: int) -> None:
-        self.exchange.reveal(self.exchange.tree.outcomes[outcome])

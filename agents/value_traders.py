@@ -1,0 +1,70 @@
+"""Traders from laboratory markets: each wants one contract a step, at a private value."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from exchange import BUY, SELL, Agent, View
+from exchange.sim.agent import Positive, Probability
+
+
+@dataclass(kw_only=True, eq=False)
+class ValueTrader(Agent):
+    """Buys or sells `quantity` of the last outcome each step, never at a loss against `value`.
+
+    A `side` or a `value` that is not given is drawn once.
+    """
+
+    side: Literal["buy", "sell"] | None = None
+    value: Probability | None = None
+    quantity: Positive = 1.0
+
+    def act(self, view: View) -> None:
+        self.side = self.side or view.random.choice(("buy", "sell"))
+        if self.value is None:
+            self.value = view.random.random()
+        contract, side = view.contracts()[-1], BUY if self.side == "buy" else SELL
+        wanted = self.quantity - side * view.position(contract)
+        price = self.price(view, contract, side, self.value, wanted >= view.lot)
+        if wanted >= view.lot and view.tick <= price <= 1 - view.tick:
+            view.replace([(contract, side, wanted, price)])
+
+    def price(self, view: View, contract: int, side: int, value: float, active: bool) -> float:
+        raise NotImplementedError
+
+
+class ZeroIntelligence(ValueTrader):
+    """Quotes any price that makes no loss, at random (Gode and Sunder 1993)."""
+
+    def price(self, view: View, contract: int, side: int, value: float, active: bool) -> float:
+        return view.random.uniform(value, 0 if side == BUY else 1)
+
+
+@dataclass(kw_only=True, eq=False)
+class ZIP(ValueTrader):
+    """Zero-intelligence plus: moves its price toward the last trade, or just inside a rival's quote (Cliff 1997)."""
+
+    rate: Probability = 0.3
+    momentum: Probability = 0.05
+    shout: float | None = field(default=None, init=False)
+    change: float = field(default=0.0, init=False)
+    seen: float = field(default=0.0, init=False)  # the time of the last trade that it learnt from
+
+    def price(self, view: View, contract: int, side: int, value: float, active: bool) -> float:
+        if self.shout is None:
+            self.shout = value - side * view.random.uniform(0.05, 0.35) * (value if side == BUY else 1 - value)
+        rival = view.bid(contract) if side == BUY else view.ask(contract)
+        trades = [trade for trade in view.trades(1, contract) if trade.time > self.seen]
+        if trades and side * (self.shout - trades[0].price) >= 0:  # it could have asked for more
+            self._aim(view, trades[0].price, -side)
+        elif active and (trades or rival is not None):
+            self._aim(view, trades[0].price if trades else rival or 0, side)
+        self.seen = trades[0].time if trades else self.seen
+        self.shout = side * min(side * self.shout, side * value)
+        return self.shout
+
+    def _aim(self, view: View, price: float, direction: int) -> None:
+        """A Widrow-Hoff step, with momentum, toward a little beyond the price."""
+        assert self.shout is not None
+        target = price * (1 + direction * view.random.uniform(0, 0.05)) + direction * view.random.uniform(0, 0.01)
+        self.change = self.momentum * self.change + (1 - self.momentum) * self.rate * (target - self.shout)
+        self.shout += self.change

@@ -1,0 +1,28 @@
+"""Options that several commands share."""
+
+import tomllib
+from typing import Any
+
+from ..errors import InputError
+
+
+def value(text: str) -> Any:
+    """TOML if it is valid TOML, and otherwise text."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text.strip()
+
+
+def pairs(option: str, given: list[str] | None, example: str) -> dict[str, str]:
+    found = {}
+    for each in given or []:
+        key, equals, text = each.partition("=")
+        if not equals or not key.strip():
+            raise InputError(f"{option} {each}: write a key and a value, as in {example}")
+        found[key.strip()] = text
+    return found
+
+
+def overrides(settings: list[str] | None) -> dict[str, Any]:
+    return {key: value(text) for key, text in pairs("--set", settings, "market.tick=0.01").items()}

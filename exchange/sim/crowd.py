@@ -1,0 +1,80 @@
+"""The view of a population: many accounts, read and traded as numpy arrays."""
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ..core.codes import CANCEL, LIMIT, MARKET
+from ..core.refusals import REFUSALS, Rejected
+from ..theory.layout import Floats, Integers
+from .outlook import Outlook
+from .rounding import many_to_lots, many_to_ticks
+from .seat import Seat
+
+
+class CrowdView:
+    """Members are numbered from 0. `market` has everything public: the books, the trades, the forecast and the news."""
+
+    __slots__ = ("_exchange", "_first", "_members", "_seat", "market", "rng", "size")
+
+    def __init__(self, seat: Seat) -> None:
+        self._seat = seat
+        self._exchange = seat.world.exchange
+        self._first = seat.account
+        self._members = np.arange(len(seat.accounts))
+        self.market = Outlook(seat)
+        self.rng = seat.rng
+        self.size = len(seat.accounts)
+
+    def cash(self) -> Floats:
+        return np.array([self._exchange.cash(account) for account in self._seat.accounts])
+
+    def free_collateral(self) -> Floats:
+        return np.array([self._exchange.free_collateral(account) for account in self._seat.accounts])
+
+    def positions(self, contract: int) -> Floats:
+        lots = [self._exchange.position(account, contract) for account in self._seat.accounts]
+        return np.array(lots, np.float64) * self._exchange.grid.lot
+
+    def order(
+        self,
+        contract: ArrayLike,
+        side: ArrayLike,
+        quantity: ArrayLike,
+        price: ArrayLike | None = None,
+        members: ArrayLike | None = None,
+    ) -> Integers:
+        """One order for each of `members` (by default, all), in that order. A price of NaN is a market order.
+
+        Returns the ids, with 0 for a refusal, and for every order of a population with latency.
+        """
+        who = self._members if members is None else np.arange(self.size)[np.asarray(members)]
+        grid, sides = self._exchange.grid, np.asarray(side)
+        prices = np.asarray(np.nan if price is None else price, np.float64)
+        columns = {
+            "action": np.where(np.isnan(prices), MARKET, LIMIT),
+            "account": who + self._first,
+            "contract": np.asarray(contract),
+            "side": sides,
+            "price": many_to_ticks(grid, sides, prices),
+            "quantity": many_to_lots(grid, np.asarray(quantity, np.float64)),
+        }
+        columns = dict(zip(columns, np.broadcast_arrays(*columns.values()), strict=True))
+        if self._seat.line is None:
+            return self._place(columns)
+        self._seat.line.send(lambda: self._place(columns), False)
+        return np.zeros(len(who), np.int64)
+
+    def cancel(self, orders: ArrayLike) -> NDArray[np.bool_]:
+        """Which of the ids were resting orders of the population."""
+        ids = np.asarray(orders, np.int64)
+        owners = self._exchange.owners(ids) - self._first
+        own = (owners >= 0) & (owners < self.size)
+        self._exchange.batch(action=CANCEL, order=ids[own])
+        return own
+
+    def _place(self, columns: dict[str, Integers]) -> Integers:
+        codes = self._seat.world.mechanism.batch(columns)
+        if codes.min(initial=0) < 0:
+            for code, count in zip(*np.unique(codes[codes < 0], return_counts=True), strict=True):
+                self._seat.refuse(Rejected(REFUSALS[code][0], f"{count:,} orders of a batch"), int(count))
+        return np.maximum(codes, 0)

@@ -1,0 +1,99 @@
+"""Takes the forecasters' announcements, and keeps every sceptic's evidence across the ends of periods."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from ..theory.layout import Floats, numbers
+from .agent import Forecaster
+from .outlook import Outlook
+from .scheduler import Scheduler
+from .seat import Seat
+from .setup import FinalPrices
+from .trackers import Traded, Twin
+from .world import Announcement, World
+
+COLUMNS = ("log_evidence", "ideal_log_evidence", "profit", "from_outcomes", "from_revisions", "from_costs")
+
+
+@dataclass
+class Test:
+    """One sceptic against one forecaster, with a row of COLUMNS for each step."""
+
+    traded: Traded
+    twin: Twin | None
+    rows: list[tuple[float, ...]] = field(default_factory=list)
+
+
+class Examiner:
+    def __init__(self, world: World, scheduler: Scheduler, forecasters: dict[Seat, Forecaster]) -> None:
+        self.world = world
+        self.scheduler = scheduler
+        self.forecasters = {seat.name: (agent, Outlook(seat)) for seat, agent in forecasters.items()}
+        self.tests: dict[str, Test] = {}
+        self.prices: dict[str, list[Floats]] = {name: [] for name in self.forecasters}  # at each step's close
+        world.revise = self.revise
+
+    def announce(self) -> None:
+        self.world.forecasts = {}  # so that no forecaster reads a forecast for the tree that has just rolled
+        self.world.forecasts = {name: self._forecast(name) for name in self.forecasters}
+
+    def open(self) -> None:
+        for test in self.tests.values():
+            test.traded.open()
+
+    def revise(self, name: str) -> None:
+        """A forecaster has news. Its sceptics' portfolios are frozen, and revalued at its new forecast."""
+        tests = [test for test in self.tests.values() if test.traded.against == name]
+        for test in tests:
+            test.traded.freeze()
+        running = self.scheduler.current
+        self.world.forecasts = {**self.world.forecasts, name: self._forecast(name)}
+        self.scheduler.current = running
+        for test in tests:
+            test.traded.revise()
+            if test.twin is not None:
+                test.twin.revise()
+
+    def close(self) -> None:
+        for test in self.tests.values():
+            test.traded.freeze()
+        for name, forecast in self.world.forecasts.items():
+            self.prices[name].append(forecast.prices)
+
+    def reveal(self, outcome: int) -> None:
+        world = self.world
+        before = world.forecasts
+        if world.exchange.rules.implied:
+            world.exchange.halt()  # orders that persist must not match until the portfolios have been revalued
+        world.reveal(outcome)
+        self.announce()
+        for test in self.tests.values():
+            test.traded.revalue(before[test.traded.against].given(outcome))
+            if test.twin is not None:
+                test.twin.reveal(outcome)
+
+    def settle(self, final: FinalPrices) -> None:
+        ticks = self.world.layout.prices(final.leaf_ticks.astype(np.float64))
+        self.world.exchange.settle(dict(zip(self.world.contracts, map(int, ticks), strict=True)))
+        for test in self.tests.values():
+            test.traded.revalue(None, final.was_forecast)
+            if test.twin is not None and final.was_forecast:
+                test.twin.settle(final.leaf_ticks / final.leaf_ticks.sum())
+
+    def record(self, last: bool) -> None:
+        for test in self.tests.values():
+            traded = test.traded
+            if last:
+                traded.close()
+            ideal = math.nan if test.twin is None else test.twin.log_evidence
+            test.rows.append((traded.log_evidence, ideal, traded.seat.profit(), *traded.parts))
+
+    def _forecast(self, name: str) -> Announcement:
+        self.scheduler.current = name
+        agent, outlook = self.forecasters[name]
+        tree = self.world.layout
+        return Announcement(
+            numbers(agent.forecast(outlook), tree.leaves, "a forecast (a probability for each path)"), tree
+        )

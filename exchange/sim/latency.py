@@ -1,0 +1,100 @@
+"""What distance does to an agent: its commands arrive late, and the market that it sees is old."""
+
+import random
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ..core.codes import BUY, NEVER, SELL
+from ..core.refusals import Rejected
+from ..venue.orderbook import Depth
+from .world import World
+
+if TYPE_CHECKING:
+    from .seat import Seat
+
+REMEMBERED_ORDERS = 10_000
+
+
+class Delay:
+    """A fixed latency, plus jitter drawn from an exponential distribution with that mean. Nothing overtakes."""
+
+    def __init__(self, latency: int, jitter: int, seed: int) -> None:
+        self.latency = latency
+        self.jitter = jitter
+        self.random = random.Random(seed)
+        self.last = 0
+
+    def arrival(self, now: int) -> int:
+        extra = int(self.jitter * self.random.expovariate(1)) if self.jitter else 0
+        self.last = max(self.last, now + self.latency + extra)
+        return self.last
+
+
+class Line:
+    """Carries an agent's commands to the exchange. An order is known to the agent by a negative id of its own."""
+
+    def __init__(self, seat: "Seat", delay: Delay) -> None:
+        self.seat = seat
+        self.delay = delay
+        self.in_flight = 0
+        self.sent = 0
+        self.exchange_ids: dict[int, int] = {}
+        self.own_ids: dict[int, int] = {}
+
+    def send(self, command: Callable[[], object], outlives_step: bool, own_id: int | None = None) -> int:
+        """Returns the id of the order that the command will place, if it places one."""
+        world = self.seat.world
+        step = world.exchange.step
+        self.in_flight += 1
+        self.sent += 1
+        number = own_id or -self.sent
+
+        def arrive() -> None:
+            self.in_flight -= 1
+            try:
+                if world.exchange.step != step and not outlives_step:
+                    raise Rejected("too_late", "the outcome was revealed while the order was on its way")
+                placed = command()
+            except Rejected as refusal:
+                self.seat.refuse(refusal)
+                return
+            if type(placed) is int:
+                self._remember(number, placed)
+
+        world.clock.at(self.delay.arrival(world.exchange.time), self.seat.rank, arrive)
+        return number
+
+    def _remember(self, own: int, placed: int) -> None:
+        self.exchange_ids[own] = placed
+        self.own_ids[placed] = own
+        if len(self.own_ids) % (4 * REMEMBERED_ORDERS) == 0:
+            resting = self.seat.world.exchange.order
+            self.own_ids = {k: v for k, v in self.own_ids.items() if -v > self.sent - REMEMBERED_ORDERS or resting(k)}
+            self.exchange_ids = {own: placed for placed, own in self.own_ids.items()}
+
+
+class Snapshot:
+    """The public market at one moment. It answers as a mechanism does."""
+
+    def __init__(self, world: World) -> None:
+        exchange, mechanism = world.exchange, world.mechanism
+        world.tape.catch_up()
+        self.exchange = exchange
+        self.time = exchange.time
+        self.forecasts = world.forecasts
+        self.trade_count = world.tape.trade_count
+        self.implied = exchange.rules.implied
+        contracts = world.contracts if self.implied else mechanism.quotes()[:, 0].tolist()
+        self.books = {
+            (contract, side, direct): mechanism.depth(contract, side, NEVER, direct)
+            for contract in contracts
+            for side in (BUY, SELL)
+            for direct in {True, not self.implied}
+        }
+
+    def depth(self, contract: int, side: int, levels: int, direct: bool = False) -> Depth:
+        self.exchange.best(contract, side)  # refuses what the exchange would
+        return self.books.get((contract, side, direct or not self.implied), [])[:levels]
+
+    def best(self, contract: int, side: int) -> int | None:
+        return next((price for price, _ in self.depth(contract, side, 1)), None)
