@@ -7,7 +7,9 @@ COMPILED := $(shell $(PYTHON) -c "import runpy; print(*('exchange/' + n for n in
 .PHONY: demo test lint bench clean
 
 demo: .venv/.built
-	$(BIN)/exchange run seattle
+	rm -rf build/demo
+	$(BIN)/exchange run seattle --out build/demo
+	$(BIN)/exchange report build/demo
 
 test: .venv/.built .venv/.test
 	$(BIN)/python -m pytest -q -n auto

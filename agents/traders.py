@@ -6,12 +6,13 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from exchange import BUY, SELL, Agent, Model, Outlook, View
+from exchange import BUY, SELL, Agent, Model, View
 from exchange.errors import SettingError, suggest
 from exchange.sim.agent import Positive, Probability
+from exchange.sim.public import Public
 
 
-def middle(view: Outlook, contract: int, siblings: int) -> float:
+def middle(view: Public, contract: int, siblings: int) -> float:
     """The middle of the book, or its one side, or else an even share."""
     bid, ask = view.bid(contract), view.ask(contract)
     return (bid + ask) / 2 if bid and ask else bid or ask or 1 / siblings

@@ -15,7 +15,7 @@ from bourse.step_sim.agents import NumpyRandomAgents, RandomAgent
 import exchange
 from exchange.study.scenario import Scenario
 
-ROUNDS = 5
+ROUNDS = 3
 TICKS, LOTS = (10, 100), (20, 50)
 
 

@@ -23,6 +23,10 @@ _HOMES = {
     "sim.view": ["View"],
     "study.result": ["Result"],
     "study.running": ["run"],
+    "study.stored": ["load"],
+    "study.sweeps.statistics": ["summarise"],
+    "study.sweeps.stored": ["Sweep"],
+    "study.sweeps.sweeping": ["sweep"],
 }
 __all__ = [name for names in _HOMES.values() for name in names if name != "TradingEnv"]  # it needs an extra
 
@@ -50,6 +54,10 @@ if TYPE_CHECKING:
     from .study.gym import TradingEnv as TradingEnv
     from .study.result import Result as Result
     from .study.running import run as run
+    from .study.stored import load as load
+    from .study.sweeps.statistics import summarise as summarise
+    from .study.sweeps.stored import Sweep as Sweep
+    from .study.sweeps.sweeping import sweep as sweep
 else:
 
     def __getattr__(name):

@@ -12,7 +12,7 @@ import pytest
 
 import exchange
 from exchange.study import sources
-from exchange.study.result import TABLES
+from exchange.study.analysis import TABLES
 
 
 def command(*arguments, **environment):
@@ -36,7 +36,7 @@ def test_json_and_tables(tmp_path):
     assert printed == same.to_json() and list(printed) == ["steps", "digest", "sceptics"]
     assert list(printed["sceptics"]["kelly"]) == ["log_evidence", "ideal_log_evidence", "rejected_at", "profit"]
     for name in TABLES:
-        stored, table = pd.read_parquet(out / f"{name}.parquet"), getattr(same, name)
+        stored, table = getattr(exchange.load(out), name), getattr(same, name)
         assert list(stored) == list(table) and stored.to_csv() == table.to_csv()
     assert json.loads((out / "run.json").read_text())["format"] == 1
     assert "lookahead = 1" in (out / "scenario.toml").read_text()
@@ -67,7 +67,7 @@ def test_a_market_with_no_agents_still_writes_its_tables(tmp_path):
 
 
 def test_a_long_run_shows_progress(monkeypatch, capsys):
-    monkeypatch.setattr("exchange.study.running.QUIET_SECONDS", 0)
+    monkeypatch.setattr("exchange.study.progress.QUIET_SECONDS", 0)
     monkeypatch.setenv("TTY_COMPATIBLE", "1")
     monkeypatch.setenv("TERM", "xterm")
     assert exchange.run("coin", set={"steps": 20}, progress=True).steps == 20
@@ -80,7 +80,7 @@ def test_list_shows_scenarios_and_keys():
 
 
 @pytest.mark.skipif(exchange.INTERPRETED_BECAUSE is not None, reason="there is no compiled core to compare")
-@pytest.mark.parametrize("name", sources.shipped())
+@pytest.mark.parametrize("name", sources.shipped("."))
 def test_compiled_and_interpreted_cores_give_one_digest(name):
     interpreted = command("run", name, "--set", "steps=60", "--json", EXCHANGE_INTERPRETED="1")
     assert "running interpreted" in interpreted.stderr

@@ -221,3 +221,46 @@ def test_a_log_on_disk_gives_the_same_digest_and_tables(tmp_path, monkeypatch):
     assert on_disk.digest == in_memory.digest and len(list(on_disk.pieces("events"))) > 3
     for name in "orders", "trades", "charges", "events":
         assert pd.read_parquet(tmp_path / f"out/{name}.parquet").to_csv() == getattr(in_memory, name).to_csv()
+
+
+class Announcer(exchange.Forecaster):
+    """Is right, but learns its news only when it acts."""
+
+    heard = None
+
+    def forecast(self, view):
+        fresh = self.heard and self.heard.step == view.step
+        return ([0.2, 0.8] if self.heard.outcome else [0.8, 0.2]) if fresh else [0.5, 0.5]
+
+    def act(self, view):
+        if view.news:
+            self.heard = view.news[-1]
+            view.announce()
+        super().act(view)
+
+
+@pytest.mark.parametrize("key", ["latency", "data_latency"])
+def test_no_latency_delays_an_announcement(key):
+    scenario = scene(iid(0.5, 0.5), {"kind": Announcer, key: 0.01}, kelly(iid(0.5, 0.5)), steps=200)
+    run = exchange.run({**scenario, "news": [{"accuracy": 0.8}]})
+    assert run.findings[0].ideal_log_evidence == pytest.approx(0, abs=1e-6) and run.findings[0].log_evidence < 0
+
+
+def test_a_distant_population_cancels_by_its_own_ids_and_hears_private_news():
+    class Far(Population):
+        def act(self, view):
+            if view.market.time == 1:
+                self.ids = view.order(view.market.contract("rain"), BUY, 1, 0.3)
+            else:
+                view.cancel(self.ids[:600])
+                self.heard = view.market.news[0].outcome
+
+    scenario = scene(script(1), {"kind": Far, "count": 1000, "latency": 0.1, "every": 0.5})
+    run = exchange.run({**scenario, "news": [{"at": 0, "accuracy": 0.8, "private": True}]})
+    assert run.orders["status"].tolist() == ["cancelled"] * 600 + ["reveal"] * 400
+    assert run.agents["Far"].heard.mean() == pytest.approx(0.8, abs=0.05)
+
+
+def test_huge_targets_are_scaled_down_to_what_is_affordable():
+    run = exchange.run(scene(script(1), office(), {"kind": "scenes:Fixed", "positions": [0, 1e9]}))
+    assert run.trades["quantity"].sum() == pytest.approx(2e6, rel=1e-3)

@@ -10,7 +10,8 @@ import typer
 
 from .. import INTERPRETED_BECAUSE
 from ..errors import AgentError, InputError
-from .options import overrides
+from . import studies
+from .options import Settings, overrides
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -34,10 +35,7 @@ def commands(
 def run(
     scenario: Annotated[str, typer.Argument(help="A TOML file, a run folder, or a shipped name such as seattle.")],
     seed: Annotated[int | None, typer.Option(help="Use this seed in place of the scenario's.")] = None,
-    settings: Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in market.tick=0.01. Repeatable."),
-    ] = None,
+    settings: Settings = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the tables to this new folder.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
 ) -> None:
@@ -58,6 +56,10 @@ def run(
         print(json.dumps(result.to_json()))
     else:
         print(result.summary() + f"\n\nTables are in {out}" * (out is not None))
+
+
+for command in studies.sweep, studies.report, studies.replay:
+    app.command()(command)
 
 
 @app.command()

@@ -1,9 +1,15 @@
 """Options that several commands share."""
 
 import tomllib
-from typing import Any
+from typing import Annotated, Any
+
+import typer
 
 from ..errors import InputError
+
+Settings = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in market.tick=0.01. Repeatable.")
+]
 
 
 def value(text: str) -> Any:

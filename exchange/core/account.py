@@ -18,7 +18,7 @@ class Holding(Entry):
     def __init__(self, account: Account, book: Book, parent: Holding | None) -> None:
         super().__init__(book.contract)
         self.account: Final = account
-        self.book: Final = book
+        self.book = book
         self.position: i64 = 0
         self.buying: i64 = 0  # lots in open orders
         self.selling: i64 = 0
@@ -53,18 +53,37 @@ class Account:
         self.exposed = False  # whether it has ever been able to end below 0
         self.capital: i64 = 0  # what a stake limit is a fraction of
         self.settlement_fees: i64 = 0  # at the latest reveal
+        self.winnings: i64 = 0
         self.interest: i64 = 0
         self.cash: i64 = 0
         self.reserved: i64 = 0  # what open orders can lose on paths that avoid their contracts
         self.slack: i64 = 0  # at most the free collateral: orders that fit in it skip the exact check
         self.turnover: i64 = 0  # at least the lots in positions and open orders, with the same purpose
-        self.holdings: Final = Table()
+        self.holdings: Final = Table(4)
         self.orders = vec[Order]()  # the first `order_count` are open, in no particular order
         self.order_count: i64 = 0
         self.root: Holding | None = None
         self.recent: Holding | None = None  # the one last looked up
+        self.spare: Holding | None = None  # settled holdings, chained through `parent`
         self.name: Final = name
         self.deposited = 0  # less withdrawals
+
+    def new_holding(self, book: Book, parent: Holding | None) -> Holding:
+        holding = self.spare
+        if holding is None:
+            return Holding(self, book, parent)
+        self.spare = holding.parent
+        holding.key = book.contract
+        holding.book = book
+        holding.parent = parent
+        return holding
+
+    def retire(self, holding: Holding) -> None:
+        """Keep a holding that has settled, and so is empty, for a later contract."""
+        holding.children.clear()
+        holding.stale = True
+        holding.parent = self.spare
+        self.spare = holding
 
     def seat(self, order: Order) -> None:
         seat = self.order_count
@@ -84,7 +103,14 @@ class Account:
     def open_orders(self) -> list[Order]:
         """Oldest first."""
         orders = [self.orders[seat] for seat in range(self.order_count)]
-        return orders if len(orders) < 2 else sorted(orders, key=order_id)
+        if len(orders) > 32:
+            return sorted(orders, key=order_id)
+        for end in range(1, len(orders)):  # an insertion sort: for a few orders, far quicker than calling a key
+            at = end
+            while at > 0 and orders[at - 1].key > orders[at].key:
+                orders[at - 1], orders[at] = orders[at], orders[at - 1]
+                at -= 1
+        return orders
 
     def all_holdings(self) -> list[Holding]:
         """By contract, the root left out."""

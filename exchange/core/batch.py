@@ -13,7 +13,7 @@ from .orders import cancel, place
 from .refusals import REFUSALS, Rejected
 from .state import State
 
-CHUNK: Final = 2048  # rows copied at a time, so that they stay in the processor's cache
+CHUNK: Final = 4096  # rows copied at a time, so that they stay in the processor's cache
 COLUMNS: Final = ("action", "account", "contract", "side", "price in ticks", "quantity in lots", "order")
 
 
@@ -56,7 +56,8 @@ def _columns(given: list[ArrayLike]) -> list[NDArray[np.int64]]:
     shapes = {array.shape for array in arrays} - {(1,)}
     if len(shapes) > 1 or any(array.ndim > 1 for array in arrays):
         raise Rejected("bad_batch", f"columns must be numbers or flat arrays of one length; got {sorted(shapes)}")
-    return list(np.broadcast_arrays(*arrays))
+    rows = shapes.pop()[0] if shapes else 1
+    return [array if len(array) == rows else array.repeat(rows) for array in arrays]
 
 
 def _run_chunk(state: State, chunk: list[NDArray[np.int64]]) -> vec[i64]:

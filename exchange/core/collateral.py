@@ -74,11 +74,13 @@ class Collateral:
 
         Cash margin never nets. With no shorts, that leaves the cash that open bids have not reserved.
         """
+        nets = account.margin != CASH and (self.netting or account.sponsored)
+        return self.worst(account) if nets else self.unnetted(account)
+
+    def unnetted(self, account: Account) -> i64:
         worst = self.worst(account)
         root = account.root
-        if root is None or (account.margin != CASH and (self.netting or account.sponsored)):
-            return worst
-        return account.cash - account.reserved + root.unnetted
+        return worst if root is None else account.cash - account.reserved + root.unnetted
 
     def free(self, account: Account) -> i64:
         """What the account has beyond its margin requirement."""

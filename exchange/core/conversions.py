@@ -18,10 +18,15 @@ def bundle(state: State, account: Account, lots: i64, length: i64) -> None:
         raise Rejected("too_large", f"a bundle may hold {MAX_BUNDLE:,} contracts; this one has {width:,}")
     state.make_room(account, abs(int(lots)) * width)
     trial = Trial(state, account)
-    account.cash -= lots * state.grid.payout
-    _add_to_each(trial, tree.first(length), width, lots)
+    try_bundle(trial, lots, length)
     trial.keep_or_raise()
-    _record_bundle(state, account, lots, length)
+    record_bundle(state, account, lots, length)
+
+
+def try_bundle(trial: Trial, lots: i64, length: i64) -> None:
+    state = trial.state
+    trial.account.cash -= lots * state.grid.payout
+    _add_to_each(trial, state.tree.first(length), state.tree.widths[length], lots)
 
 
 def split(state: State, account: Account, contract: i64, lots: i64) -> None:
@@ -32,6 +37,14 @@ def split(state: State, account: Account, contract: i64, lots: i64) -> None:
     trial = Trial(state, account)
     try_split(trial, contract, lots)
     trial.keep_or_raise()
+    record_split(state, account, contract, lots)
+
+
+def make_split(state: State, account: Account, contract: i64, lots: i64) -> None:
+    """A split that has been checked already, as part of something larger."""
+    trial = Trial(state, account)
+    try_split(trial, contract, lots)
+    trial.charge_fees()
     record_split(state, account, contract, lots)
 
 
@@ -53,12 +66,12 @@ def try_split(trial: Trial, contract: i64, lots: i64) -> None:
 
 def record_split(state: State, account: Account, contract: i64, lots: i64) -> None:
     if contract == state.root.contract:
-        _record_bundle(state, account, lots, 1)
+        record_bundle(state, account, lots, 1)
     else:
         state.log.add(SPLIT, account.number, contract=contract, quantity=lots)
 
 
-def _record_bundle(state: State, account: Account, lots: i64, length: i64) -> None:
+def record_bundle(state: State, account: Account, lots: i64, length: i64) -> None:
     cost = lots * state.grid.payout
     state.escrow += int(cost)
     state.log.add(BUNDLED, account.number, quantity=lots, amount=-cost, detail=length)

@@ -145,7 +145,7 @@ class Exchange(Banking):
 
     def cancel_own(self, account: SupportsIndex, order: SupportsIndex) -> bool:
         """False unless it is one of the account's resting orders."""
-        return orders.cancel(self._state, whole(order, "an order id"), self._account(account).number)
+        return orders.cancel(self._state, whole(order, "an order id"), max(0, whole(account, "an account id")))
 
     def amend(
         self, order: SupportsIndex, price: SupportsIndex | None = None, quantity: SupportsIndex | None = None

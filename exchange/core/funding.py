@@ -104,13 +104,11 @@ def cover_default(state: State, account: Account, shares: list[tuple[Account, i6
     shared = sum([int(units) for _, units in shares])
     if shared > debt - insured or any([not 0 <= units <= bearable(state, payer) for payer, units in shares]):
         raise Rejected("bad_amount", "shares must fit within the uninsured debt and each payer's free collateral")
-    state.insurance -= int(insured)
-    state.deficit -= int(debt - insured) - shared
-    _adjust(state, account, -insured, INSURANCE)
+    pay_toward_default(state, account, -insured, INSURANCE)
     for payer, units in shares:
-        _adjust(state, payer, units, SHARED_LOSS)
-    _adjust(state, account, -shared, SHARED_LOSS)
-    _adjust(state, account, account.cash, DEFICIT)
+        pay_toward_default(state, payer, units, SHARED_LOSS)
+    pay_toward_default(state, account, -shared, SHARED_LOSS)
+    pay_toward_default(state, account, account.cash, DEFICIT)
 
 
 def bearable(state: State, account: Account) -> i64:
@@ -118,10 +116,14 @@ def bearable(state: State, account: Account) -> i64:
     return max(0, min(state.collateral.free(account), state.collateral.secured(account)))
 
 
-def _adjust(state: State, account: Account, units: i64, why: i64) -> None:
+def pay_toward_default(state: State, account: Account, units: i64, why: i64) -> None:
     if units != 0:
         account.cash -= units
         account.slack = 0
+        if why == INSURANCE:
+            state.insurance += int(units)
+        elif why == DEFICIT:
+            state.deficit += int(units)
         state.log.add(CHARGED, account.number, amount=units, detail=why)
 
 

@@ -24,7 +24,8 @@ Fill = tuple[int, int, int, int, int, int, int, int]  # kind, account, order, co
 class Archive(Protocol):
     """Where full blocks of the log go. A list will do; so will something that writes them to disk."""
 
-    def append(self, block: Words, /) -> None: ...
+    def append(self, block: Words, /) -> Words | None:
+        """May return a full-sized block that it has finished with, since fresh memory is slow to write."""
 
     def __getitem__(self, index: int, /) -> Words: ...
 
@@ -81,7 +82,7 @@ class Log:
         skip = start * WORDS
         for index in range(bisect_right(self.starts, skip) - 1, len(self.starts) - 1):
             yield self.archive[index][max(0, skip - self.starts[index]) :]
-        yield self.block[max(0, skip - self.starts[-1]) : self.flushed - self.starts[-1]]
+        yield self.block[max(0, skip - self.starts[-1]) : self.flushed - self.starts[-1]].copy()
         yield as_array(self.buffer)[max(0, skip - int(self.flushed)) : self.used].copy()
 
     def digest(self) -> str:
@@ -103,9 +104,9 @@ class Log:
     def _flush(self) -> None:
         at = self.flushed - self.starts[-1]
         if at == len(self.block):
-            self.archive.append(self.block)
+            spare = self.archive.append(self.block)
             self.starts.append(self.flushed)
-            self.block = np.empty(min(4 * len(self.block), LARGEST_BLOCK_WORDS), np.int64)
+            self.block = np.empty(min(4 * len(self.block), LARGEST_BLOCK_WORDS), np.int64) if spare is None else spare
             at = 0
         self.block[at : at + BUFFER_WORDS] = as_array(self.buffer)
         self.flushed += BUFFER_WORDS

@@ -22,7 +22,7 @@ from .codes import (
     TOOK,
     WHOLE,
 )
-from .conversions import record_split, split_lots, try_split
+from .conversions import make_split, split_lots, try_split
 from .fills import fill
 from .inputs import whole
 from .matching import announce, execute, would_trade
@@ -62,10 +62,7 @@ class Package:
 
     def make_splits(self) -> None:
         for contract, lots in self.splits:
-            trial = Trial(self.state, self.account)
-            try_split(trial, contract, lots)
-            trial.charge_fees()
-            record_split(self.state, self.account, contract, lots)
+            make_split(self.state, self.account, contract, lots)
 
 
 def _order(state: State, account: Account, leg: Sequence[SupportsIndex], flags: i64) -> Order:
@@ -157,13 +154,18 @@ def deal(package: Package, dealer: Account, dry_run: bool) -> list[int]:
     _try_deal(other, MADE)
     package.make_splits()
     for index, order in enumerate(package.orders):
-        announce(state, other.orders[index])
-        announce(state, order)
-        fill(state, TOOK, order, order.price, order.quantity, None, 0)
-        fill(state, MADE, other.orders[index], order.price, order.quantity, None, 0)
+        strike(state, order, other.orders[index])
     state.collateral.note_exposure(account)
     state.collateral.note_exposure(dealer)
     return [order.key for order in package.orders]
+
+
+def strike(state: State, taker: Order, maker: Order) -> None:
+    """Fill two opposite orders against each other, outside the books."""
+    announce(state, maker)
+    announce(state, taker)
+    fill(state, TOOK, taker, taker.price, taker.quantity, None, 0)
+    fill(state, MADE, maker, taker.price, taker.quantity, None, 0)
 
 
 def _try_deal(package: Package, kind: i64) -> None:

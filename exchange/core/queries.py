@@ -168,9 +168,13 @@ class Queries:
         """The currency that the account could withdraw, or risk in new orders."""
         return self.grid.currency(self._state.collateral.free(self._account(account)))
 
-    def worst_case(self, account: SupportsIndex) -> float:
-        """The least that the account can end with, over every path and every set of fills."""
-        return self.grid.currency(self._state.collateral.worst(self._account(account)))
+    def worst_case(self, account: SupportsIndex, netting: bool = True) -> float:
+        """The least that the account can end with, over every path and every set of fills.
+
+        Without `netting`, as if every contract could go wrong at once.
+        """
+        collateral, found = self._state.collateral, self._account(account)
+        return self.grid.currency(collateral.worst(found) if netting else collateral.unnetted(found))
 
     def standing(self, account: SupportsIndex) -> Standing:
         found, collateral = self._account(account), self._state.collateral

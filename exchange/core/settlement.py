@@ -2,7 +2,7 @@
 
 from mypy_extensions import i64
 
-from .account import Account, Holding, subtree
+from .account import Account, Holding
 from .book import Book
 from .codes import AT_REVEAL, COMMISSION, INTEREST, MAX_MONEY, PAID, PROFIT_FEE, REVEALED, SETTLED
 from .refusals import Rejected
@@ -44,8 +44,9 @@ def settle(state: State, prices: dict[int, int]) -> None:
         _pay_interest(state, account)
         for order in account.open_orders():
             state.cancel(order, AT_REVEAL)
-        held = holdings[account.number]
-        _pay(state, account, [(each, _price(state, prices, each.book) if each.position else 0) for each in held])
+        for holding in holdings[account.number]:
+            _close(state, account, holding, _price(state, prices, holding.book) if holding.position != 0 else 0)
+        _charge_fees(state, account)
         account.root = None
     for contract in sorted(prices):
         state.log.add(SETTLED, contract=contract, price=prices[contract])
@@ -99,44 +100,48 @@ def _roll_account(state: State, account: Account, winner: i64) -> None:
     root = account.root
     if root is not None:
         account.root = None
-        due: list[tuple[Holding, i64]] = []
         for holding in root.children:
-            if holding.key == winner:
-                due.append((holding, state.grid.ticks))
-                if holding.children:
-                    holding.parent = None
-                    account.root = holding
-            else:
-                for dead in subtree(holding):
-                    due.append((dead, 0))
-                    dead.children.clear()  # breaks the cycle, so that it is freed at once
-        root.children.clear()
-        _pay(state, account, due)
+            if holding.key != winner:
+                _kill(state, account, holding)
+                continue
+            _close(state, account, holding, state.grid.ticks)
+            holding.parent = None
+            account.root = holding
+        account.retire(root)
+        _charge_fees(state, account)
     if state.collateral.kept_back > 0:
         account.capital = max(0, state.collateral.worst(account))
         account.slack = 0
 
 
-def _pay(state: State, account: Account, due: list[tuple[Holding, i64]]) -> None:
-    """Close holdings at these prices, with the fee on each one's profit and the commission on them all."""
-    account.recent = None
-    fees: i64 = 0
-    winnings: i64 = 0
-    for holding, price in due:
-        account.holdings.remove(holding)
-        lots = holding.position
-        units = price * state.grid.tick_value
-        fees += state.move(holding, -lots, units)
-        winnings += holding.flow
-        holding.flow = 0
-        if lots != 0 and price != 0:
-            account.cash += lots * units
-            state.escrow -= int(lots * units)
-            state.log.add(PAID, account.number, contract=holding.key, quantity=lots, amount=lots * units)
-    commission = share(winnings, state.tariff.commission, False)
-    state.charge(account, fees, PROFIT_FEE)
+def _kill(state: State, account: Account, holding: Holding) -> None:
+    for child in holding.children:
+        _kill(state, account, child)
+    _close(state, account, holding, 0)
+    account.retire(holding)
+
+
+def _close(state: State, account: Account, holding: Holding, price: i64) -> None:
+    account.holdings.remove(holding)
+    lots = holding.position
+    units = price * state.grid.tick_value
+    account.settlement_fees += state.move(holding, -lots, units)
+    account.winnings += holding.flow
+    holding.flow = 0
+    if lots != 0 and price != 0:
+        account.cash += lots * units
+        state.escrow -= int(lots * units)
+        state.log.add(PAID, account.number, contract=holding.key, quantity=lots, amount=lots * units)
+
+
+def _charge_fees(state: State, account: Account) -> None:
+    """The fee on each closed holding's profit, and the commission on them all."""
+    commission = share(account.winnings, state.tariff.commission, False)
+    state.charge(account, account.settlement_fees, PROFIT_FEE)
     state.charge(account, commission, COMMISSION)
-    account.settlement_fees = fees + commission
+    account.settlement_fees += commission
+    account.winnings = 0
+    account.recent = None
 
 
 def _roll_books(state: State, winner: i64) -> None:

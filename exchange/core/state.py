@@ -41,7 +41,7 @@ class State:
         self.names: Final[set[str]] = set()
         self.root = Book(0, None, shelf)
         self.books: Final[dict[int, Book]] = {}
-        self.resting: Final = Table()
+        self.resting: Final = Table(4096)  # roomy, so that a small book has few collisions
         self.expiries: list[tuple[int, int]] = []  # a heap of (time, order), some of them gone already
         self.spare_orders: Order | None = None  # chained through `behind`
         self.last_order: i64 = 0
@@ -110,13 +110,13 @@ class State:
     def root_holding(self, account: Account) -> Holding:
         root = account.root
         if root is None:
-            root = Holding(account, self.root, None)
+            root = account.new_holding(self.root, None)
             account.root = root
         return root
 
     def _new_holding(self, account: Account, contract: i64, depth: i64) -> Holding:
         parent = self.holding(account, self.tree.parent(contract, depth)) if depth > 1 else self.root_holding(account)
-        holding = Holding(account, self.book(contract), parent)
+        holding = account.new_holding(self.book(contract), parent)
         parent.children.append(holding)
         parent.touch()
         account.holdings.add(holding)

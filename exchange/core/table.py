@@ -18,8 +18,9 @@ class Entry:
 
 @final
 class Table:
-    def __init__(self) -> None:
-        self.slots = vec[Entry | None]([None] * 16)
+    def __init__(self, slots: int) -> None:
+        """`slots` is a power of two."""
+        self.slots = vec[Entry | None]([None] * slots)
         self.size: i64 = 0
 
     def _slot(self, key: i64) -> i64:
@@ -35,7 +36,7 @@ class Table:
 
     def add(self, entry: Entry) -> None:
         self.size += 1
-        if self.size * 8 > len(self.slots):
+        if self.size * 2 > len(self.slots):
             self._grow()
         self._link(entry)
 
@@ -60,7 +61,7 @@ class Table:
 
     def _grow(self) -> None:
         old = self.slots
-        self.slots = vec[Entry | None]([None] * (2 * len(old)))
+        self.slots = vec[Entry | None]([None] * (4 * len(old)))
         for entry in old:
             while entry is not None:
                 rest = entry.chain

@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from typing import Any, Final, final
 
+from librt.vecs import vec
 from mypy_extensions import i64
 
 from .codes import MAX_LEAVES, NEVER
@@ -35,11 +36,11 @@ class Tree:
         self.leaves: Final[i64] = len(labels) ** horizon
         self.path: Final[list[int]] = []
         self.recent: i64 = 0  # the last `horizon` outcomes, as digits
+        self.firsts: Final = vec[i64]([depth * len(labels) ** horizon for depth in range(horizon + 1)])
 
     def first(self, depth: i64) -> i64:
         """The lowest id at a depth. Depth 0 is the root, which stands for the realised path."""
-        width: i64 = self.widths[depth]
-        return (len(self.path) + depth) * self.leaves + self.recent % (self.leaves // width) * width
+        return self.firsts[depth]
 
     def depth(self, contract: i64) -> i64:
         """How many steps ahead a contract reaches; 0 unless it is listed."""
@@ -85,3 +86,6 @@ class Tree:
     def roll(self, outcome: i64) -> None:
         self.path.append(outcome)
         self.recent = self.recent % (self.leaves // self.arity) * self.arity + outcome
+        for depth in range(self.horizon + 1):
+            width: i64 = self.widths[depth]
+            self.firsts[depth] = (len(self.path) + depth) * self.leaves + self.recent % (self.leaves // width) * width

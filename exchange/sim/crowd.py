@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from ..core.codes import CANCEL, LIMIT, MARKET
 from ..core.refusals import REFUSALS, Rejected
 from ..theory.layout import Floats, Integers
-from .outlook import Outlook
+from .public import Public
 from .rounding import many_to_lots, many_to_ticks
 from .seat import Seat
 
@@ -21,7 +21,7 @@ class CrowdView:
         self._exchange = seat.world.exchange
         self._first = seat.account
         self._members = np.arange(len(seat.accounts))
-        self.market = Outlook(seat)
+        self.market = Public(seat)
         self.rng = seat.rng
         self.size = len(seat.accounts)
 
@@ -45,7 +45,7 @@ class CrowdView:
     ) -> Integers:
         """One order for each of `members` (by default, all), in that order. A price of NaN is a market order.
 
-        Returns the ids, with 0 for a refusal, and for every order of a population with latency.
+        Returns the ids, with 0 for a refusal.
         """
         who = self._members if members is None else np.arange(self.size)[np.asarray(members)]
         grid, sides = self._exchange.grid, np.asarray(side)
@@ -58,15 +58,22 @@ class CrowdView:
             "price": many_to_ticks(grid, sides, prices),
             "quantity": many_to_lots(grid, np.asarray(quantity, np.float64)),
         }
-        columns = dict(zip(columns, np.broadcast_arrays(*columns.values()), strict=True))
-        if self._seat.line is None:
+        if (line := self._seat.line) is None:
             return self._place(columns)
-        self._seat.line.send(lambda: self._place(columns), False)
-        return np.zeros(len(who), np.int64)
+        copies = {name: column.copy() for name, column in columns.items()}
+        return np.array(line.send_many(lambda: self._place(copies).tolist(), len(who)), np.int64)
 
     def cancel(self, orders: ArrayLike) -> NDArray[np.bool_]:
         """Which of the ids were resting orders of the population."""
-        ids = np.asarray(orders, np.int64)
+        ids = np.array(orders, np.int64, ndmin=1)
+        if (line := self._seat.line) is None:
+            return self._cancel(ids)
+        line.send(
+            lambda: self._cancel(np.array([line.exchange_ids.get(each, 0) for each in ids.tolist()], np.int64)), True
+        )
+        return np.ones(len(ids), bool)
+
+    def _cancel(self, ids: Integers) -> NDArray[np.bool_]:
         owners = self._exchange.owners(ids) - self._first
         own = (owners >= 0) & (owners < self.size)
         self._exchange.batch(action=CANCEL, order=ids[own])

@@ -14,7 +14,8 @@ from .situation import Rule, Situation
 
 LEVELS = 64  # of each side of each book, shown to a sceptic
 NEARLY_ALL = 1 - 1e-5  # tried first, since rounding to lots is the usual cause of a refusal
-HALVINGS = 14
+PRECISION = 1e-4
+MOST_HALVINGS = 80
 
 Offers = list[tuple[int, int, float, float]]  # price in ticks, lots, and the price and weight after fees
 
@@ -155,13 +156,13 @@ def _send_what_is_allowed(send: Callable[[float, bool], None]) -> None:
         return send(1.0, False)
     except Rejected:
         allowed, refused = 0.0, 1.0
-    for halving in range(HALVINGS):
+    for halving in range(MOST_HALVINGS):
+        if refused - allowed < PRECISION * refused:
+            break
         share = (allowed + refused) / 2 if halving else NEARLY_ALL
         try:
             send(share, True)
             allowed = share
-            if share == NEARLY_ALL:
-                break
         except Rejected:
             refused = share
     return send(allowed, False)

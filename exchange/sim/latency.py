@@ -39,6 +39,7 @@ class Line:
         self.in_flight = 0
         self.sent = 0
         self.exchange_ids: dict[int, int] = {}
+        self.most_remembered = 2 * REMEMBERED_ORDERS
         self.own_ids: dict[int, int] = {}
 
     def send(self, command: Callable[[], object], outlives_step: bool, own_id: int | None = None) -> int:
@@ -64,13 +65,26 @@ class Line:
         world.clock.at(self.delay.arrival(world.exchange.time), self.seat.rank, arrive)
         return number
 
+    def send_many(self, command: Callable[[], list[int]], count: int) -> range:
+        """The same for a command that places several orders."""
+        numbers = range(-self.sent - 1, -self.sent - count - 1, -1)
+        self.sent += count
+
+        def place() -> None:
+            for own, placed in zip(numbers, command(), strict=True):
+                self._remember(own, placed)
+
+        self.send(place, False)
+        return numbers
+
     def _remember(self, own: int, placed: int) -> None:
         self.exchange_ids[own] = placed
         self.own_ids[placed] = own
-        if len(self.own_ids) % (4 * REMEMBERED_ORDERS) == 0:
+        if len(self.exchange_ids) > self.most_remembered:
             resting = self.seat.world.exchange.order
             self.own_ids = {k: v for k, v in self.own_ids.items() if -v > self.sent - REMEMBERED_ORDERS or resting(k)}
             self.exchange_ids = {own: placed for placed, own in self.own_ids.items()}
+            self.most_remembered = 2 * len(self.own_ids) + REMEMBERED_ORDERS
 
 
 class Snapshot:

@@ -1,6 +1,7 @@
 """Draws outcomes and news. It alone knows the future, and no view leads to it."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -46,6 +47,10 @@ class Nature:
             # A hash in place of a stream: the draw depends on nothing but the seed, the step and who hears it.
             draw = self.world.stream(f"news {number} {exchange.step}", seat.name if news.private else "")
             right = draw % 2**53 < news.accuracy * 2**53
-            named = truth if right else (truth + 1 + (draw >> 53) % (self._arity - 1)) % self._arity
+            named: Any = truth if right else (truth + 1 + (draw >> 53) % (self._arity - 1)) % self._arity
+            if news.private and (members := len(seat.accounts)) > 1:
+                rng = np.random.default_rng(draw)
+                wrong = (truth + rng.integers(1, self._arity, members)) % self._arity
+                named = np.where(rng.random(members) < news.accuracy, truth, wrong)
             seat.hear(Signal(exchange.time / TIME_A_STEP, about, named, news.accuracy))
         return True

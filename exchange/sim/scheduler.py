@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Any
 
 from ..errors import InputError
+from .clock import Job
 from .latency import Delay, Line, Snapshot
 from .rounding import TIME_A_STEP, to_time
 from .seat import SCHEDULED, Seat
@@ -66,7 +67,7 @@ class Scheduler:
             cohort = list(group)
             first = cohort[0]
             if first.timing.every:
-                job = partial(self._wake_all, cohort) if len(cohort) > 1 else partial(self._on_schedule, first)
+                job = self._together(cohort) if len(cohort) > 1 else partial(self._on_schedule, first)
                 self.clock.every(TIME_A_STEP, max(1, to_time(first.timing.every)), first.seat.rank, job)
 
     def run_until(self, end: int) -> Iterator[Actor]:
@@ -93,10 +94,19 @@ class Scheduler:
         plain = actor.act and not (self._watching or actor.data_delay or actor.on_observe or actor.timing.wake_on)
         return (actor.timing.every, actor.seat.rank) if plain else actor
 
-    def _wake_all(self, cohort: list[Actor]) -> None:
-        for actor in cohort:
-            self.current = actor.seat.name
-            actor.act(actor.view)  # type: ignore[misc]
+    def _together(self, cohort: list[Actor]) -> Job:
+        acts: list[Any] = [actor.act for actor in cohort]
+        views = [actor.view for actor in cohort]
+
+        def wake_all() -> None:
+            try:
+                for act, view in zip(acts, views, strict=True):
+                    act(view)
+            except Exception:
+                self.current = cohort[views.index(view)].seat.name
+                raise
+
+        return wake_all
 
     def _poisson(self, actor: Actor, stream: random.Random, after: int) -> None:
         time = after + max(1, to_time(stream.expovariate(actor.timing.poisson)))

@@ -1,5 +1,6 @@
 """The run loop."""
 
+import gc
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -25,6 +26,7 @@ from .world import World
 
 USUAL_CASH = 1000.0
 NEWS_RANK = -1
+ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
 
 
 class Simulation:
@@ -53,8 +55,14 @@ class Simulation:
         self._schedule()
 
     def step(self) -> None:
-        for _ in self.play_step():
-            pass
+        # Python's collector would scan every account and order again and again as the books grow.
+        thresholds = gc.get_threshold()
+        gc.set_threshold(thresholds[0] and max(thresholds[0], ALLOCATIONS_BETWEEN_COLLECTIONS), *thresholds[1:])
+        try:
+            for _ in self.play_step():
+                pass
+        finally:
+            gc.set_threshold(*thresholds)
 
     def play_step(self) -> Iterator[Actor]:
         """Play one step, pausing whenever an agent that is driven from outside wakes."""

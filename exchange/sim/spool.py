@@ -2,13 +2,14 @@
 
 import tempfile
 import weakref
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import BinaryIO
 
 import numpy as np
 
 from ..core.log import Words
 
-MEMORY_BYTES = 32 * 2**20
+MEMORY_BYTES = 8 * 2**20
 
 
 class Spool:
@@ -18,22 +19,36 @@ class Spool:
         self._blocks: list[Words | tuple[int, int]] = []  # a block, or its offset and size in the file
         self._in_memory = 0
         self._file: BinaryIO | None = None
+        self._size = 0
+        self._writer = ThreadPoolExecutor(1)  # starts its thread on first use
+        self._writing: Future[Words] | None = None
 
-    def append(self, block: Words) -> None:
+    def append(self, block: Words) -> Words | None:
+        """The block is written while the run goes on. Returns the one before it, to be filled again."""
         if self._in_memory < MEMORY_BYTES:
             self._in_memory += block.nbytes
             self._blocks.append(block)
-            return
+            return None
         if self._file is None:
             self._file = tempfile.TemporaryFile()  # noqa: SIM115
             weakref.finalize(self, self._file.close)
-        self._blocks.append((self._file.seek(0, 2), block.nbytes))
-        self._file.write(block.data)
+        written = None if self._writing is None else self._writing.result()
+        self._writing = self._writer.submit(_write, self._file, self._size, block)
+        self._blocks.append((self._size, block.nbytes))
+        self._size += block.nbytes
+        return written
 
     def __getitem__(self, index: int) -> Words:
         block = self._blocks[index]
         if not isinstance(block, tuple):
             return block
-        assert self._file is not None
+        assert self._file is not None and self._writing is not None
+        self._writing.result()
         self._file.seek(block[0])
         return np.frombuffer(self._file.read(block[1]), np.int64)
+
+
+def _write(file: BinaryIO, offset: int, block: Words) -> Words:
+    file.seek(offset)
+    file.write(block.data)
+    return block

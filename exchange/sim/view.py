@@ -13,7 +13,8 @@ from ..core.inputs import whole
 from ..core.refusals import Rejected
 from ..venue.orderbook import Leg
 from . import execution
-from .outlook import Id, Outlook
+from .outlook import Outlook
+from .public import Id
 from .rounding import to_amount, to_lots, to_ticks, to_time
 from .seat import Seat
 from .situation import Rule

@@ -9,6 +9,7 @@ import sys
 import types
 import typing
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -54,7 +55,11 @@ class Builder:
         kind = table["kind"]
         found = kind if isinstance(kind, type) else type(kind)
         if not isinstance(kind, (type, *bases, Reality)):
-            found = self._load(self.convert(kind, str, f"{where}.kind"), group, f"{where}.kind")
+            if not isinstance(kind, str):
+                raise self.error(
+                    f"{where}.kind", f"expected a name, or a {bases[0].__name__} or its class; got {kind!r}"
+                )
+            found = self._load(kind, group, f"{where}.kind")
             if plugins.split_kind(kind)[0].endswith(".py"):
                 self.files.append((table, "kind"))
         if not issubclass(found, bases):
@@ -88,7 +93,8 @@ class Builder:
 
     def prepare(self, factory: Callable[..., T], table: Table, where: str, others: Iterable[str]) -> Callable[[], T]:
         """Check the table once, for any number of builds. Each build gets its own copy of the settings."""
-        parameters, open_ended = signature(factory)
+        shared, open_ended = signature(factory)
+        parameters = dict(shared)
         # A subclass with a constructor of its own still has its interface's settings, such as `spread`.
         inherited = {
             key: found
@@ -166,8 +172,7 @@ class Builder:
             # Tables pass as they are, to be resolved in place. So do values of a type that msgspec lacks.
             if hint is dict and isinstance(value, dict):
                 return value
-            known = not isinstance(msgspec.inspect.type_info(hint), msgspec.inspect.CustomType)
-            return msgspec.convert(value, hint) if known else value
+            return msgspec.convert(value, hint) if _checkable(hint) else value
         except msgspec.ValidationError as error:
             problem, _, path = str(error).partition(" - at `$")
             raise self.error(where + path.rstrip("`"), _reword(problem, value, hint)) from None
@@ -175,6 +180,7 @@ class Builder:
             return value
 
 
+@lru_cache(256)
 def signature(factory: Callable[..., Any]) -> tuple[dict[str, tuple[Any, Any]], bool]:
     """(type, default) for each keyword that a constructor takes, and whether it takes any others too."""
     namespace: dict[str, Any] = {}
@@ -191,6 +197,11 @@ def signature(factory: Callable[..., Any]) -> tuple[dict[str, tuple[Any, Any]], 
                 hint = EMPTY
             found[parameter.name] = (Any if hint is EMPTY else hint, parameter.default)
     return found, any(parameter.kind is parameter.VAR_KEYWORD for parameter in given)
+
+
+@lru_cache(256)
+def _checkable(hint: Any) -> bool:
+    return not isinstance(msgspec.inspect.type_info(hint), msgspec.inspect.CustomType)
 
 
 def _choices(hint: Any) -> list[object]:

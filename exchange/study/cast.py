@@ -47,6 +47,9 @@ class Cast:
         where = f"agents.{agent_name(table)}" if {"name", "kind"} & table.keys() else "agents"
         factory = builder.find(table, where, plugins.AGENTS, Agent, Population)
         table.setdefault("name", agent_name(table))
+        for key in "every", "poisson", "latency", "data_latency", "jitter":
+            if isinstance(getattr(factory, key, None), int | float):
+                table.setdefault(key, getattr(factory, key))
         if isinstance(instance := table["kind"], Agent | Population):
             # The first participant is the very object, so that its owner can look at it afterwards.
             unused = [instance]
@@ -61,6 +64,9 @@ class Cast:
         where = f"agents.{terms.name}"
         sceptic = factory.sceptic if terms.sceptic is None else terms.sceptic
         timing = self.builder.attempt(where, lambda: terms.timing(factory.wake_on))
+        if issubclass(factory, Forecaster):
+            # Latency must never delay an announcement, or the stale forecast would give false evidence.
+            timing = dataclasses.replace(timing, latency=timing.latency + timing.data_latency, data_latency=0)
         members = terms.count if issubclass(factory, Population) else 0
         names = [terms.name] if members else _names(terms)
         self._claim(where, [f"{terms.name}-{member + 1}" for member in range(members)])

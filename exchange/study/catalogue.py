@@ -7,8 +7,12 @@ from .builder import EMPTY, signature
 
 
 def catalogue() -> str:
-    scenarios = {name: [sources.read(path)[0]["description"]] for name, path in sources.shipped().items()}
-    sections = {"Scenarios": scenarios, "Agents": _kinds(plugins.AGENTS), "Models": _kinds(plugins.MODELS)}
+    sections = {
+        "Scenarios": _files("."),
+        "Studies": _files("studies"),
+        "Agents": _kinds(plugins.AGENTS),
+        "Models": _kinds(plugins.MODELS),
+    }
     width = max(len(name) for entries in sections.values() for name in entries)
     lines = []
     for title, entries in sections.items():
@@ -29,3 +33,7 @@ def _kinds(group: str) -> dict[str, list[str]]:
         ]
         kinds[name] = [(inspect.getdoc(factory) or "").partition("\n")[0], f"keys: {' '.join(keys) or 'none'}"]
     return kinds
+
+
+def _files(folder: str) -> dict[str, list[str]]:
+    return {name: [sources.read(path)[0]["description"]] for name, path in sources.shipped(folder).items()}

@@ -4,7 +4,7 @@ import copy
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from ..errors import AgentError
+from ..errors import AgentError, InputError
 from ..sim.agent import Forecaster
 from ..sim.outlook import Outlook
 from ..sim.view import View
@@ -62,7 +62,11 @@ def check_agent(agent: Any, outcomes: Sequence[str] = ("dry", "rain"), horizons:
             try:
                 _check_in(_scenario(table, outcomes, horizon), settings)
             except AgentError as error:
-                raise AgentError(f"in {where}, {error}") from error
+                hint = "" if horizon == horizons[0] else f"\nIf it is not meant for horizon {horizon}, set `horizons`."
+                raise AgentError(f"in {where}, {error}{hint}") from error
+            except InputError as error:
+                problem = str(error).removeprefix(f"scenario: agents.{NAME}.")
+                raise InputError(f"{problem} (give the agent's keys with --set, or in a table)") from None
             tried.append(where)
     return tried
 

@@ -17,7 +17,8 @@ import msgspec
 
 from ..errors import InputError
 from .plugins import split_kind, title
-from .result import TABLES, Result
+from .analysis import TABLES
+from .result import Result
 from .scenario import Scenario
 
 if TYPE_CHECKING:
@@ -49,36 +50,8 @@ def write(result: Result, folder: Path, failure: str | None) -> None:
     for name in TABLES:
         write_parquet(result.pieces(name), folder / f"{name}.parquet")
     record = {"format": FORMAT, "version": version("prefix-exchange"), "failure": failure, **result.to_json()}
+    record["summary"] = result.summary()
     (folder / "run.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
-
-
-def write_scenario(scenario: Scenario, folder: Path) -> None:
-    """The resolved scenario, with copies of the files that it names, so that the folder can be run again."""
-    tables, references = copy.deepcopy((scenario.tables, scenario.builder.files), _objects_in(scenario.tables))
-    copies: dict[Path, str] = {}
-    for table, key, name in {(id(table), key): (table, key, table[key]) for table, key in references}.values():
-        path, attribute = split_kind(name) if key == "kind" else (name, "")
-        original = (scenario.builder.folder / path).resolve()
-        if original.is_file() and original not in copies:
-            taken = f"inputs/{original.name}".casefold() in map(str.casefold, copies.values())
-            copies[original] = f"inputs/{f'{len(copies)}-' * taken}{original.name}"
-            (folder / "inputs").mkdir(exist_ok=True)
-            shutil.copyfile(original, folder / copies[original])
-        table[key] = copies.get(original, str(original)) + f":{attribute}" * bool(attribute)
-    (folder / "scenario.toml").write_bytes(msgspec.toml.encode(tables))
-
-
-def _objects_in(value: object) -> dict[int, object]:
-    """A memo that makes deepcopy put text in place of each Python object."""
-    if isinstance(value, dict | list):
-        items = value.values() if isinstance(value, dict) else value
-        return {key: text for item in items for key, text in _objects_in(item).items()}
-    return {} if isinstance(value, str | int | float | date | time) else {id(value): _stand_in(value)}
-
-
-def _stand_in(value: object) -> str:
-    """For a Python object, which no file can hold. Loading the scenario then fails with this text in its message."""
-    return f"(a {title(value)} passed from Python)"
 
 
 def write_parquet(pieces: Iterable[pd.DataFrame], path: Path) -> None:

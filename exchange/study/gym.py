@@ -11,6 +11,7 @@ from ..errors import InputError
 from ..sim.agent import Agent
 from ..sim.simulation import Simulation
 from ..sim.view import View
+from ..theory.layout import numbers
 from .result import Result
 from .scenario import Scenario
 from .schema import MAX_QUOTED_CONTRACTS
@@ -44,6 +45,8 @@ class TradingEnv(gymnasium.Env[Observation, Array]):
         self, scenario: Source, max_quantity: float = 10, set: Mapping[str, Any] | None = None, **terms: Any
     ) -> None:
         self.source, self.overrides, self.terms, self.max_quantity = scenario, dict(set or {}), terms, max_quantity
+        if not max_quantity > 0 or terms.get("count", 1) != 1 or "sceptic" in terms:
+            raise InputError("the learner is one plain trader, with a max_quantity above 0")
         tree = self._load(0).exchange.tree
         contracts = sum(tree.widths[1:])
         if contracts > MAX_QUOTED_CONTRACTS:
@@ -77,7 +80,10 @@ class TradingEnv(gymnasium.Env[Observation, Array]):
     def step(self, action: Array) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         if self._wakes is None:
             raise gymnasium.error.ResetNeeded("the episode is over, or has not begun: call reset")
-        self._trade(np.clip(np.asarray(action, np.float64).reshape(-1, 2), -1, 1))
+        rows = numbers(
+            action, 2 * len(self._simulation.world.contracts), "an action (a quantity and a price for each contract)"
+        )
+        self._trade(rows.reshape(-1, 2).clip(-1, 1))
         done = next(self._wakes, None) is None
         profit = self._simulation.seats[NAME].profit()
         reward, self._profit = profit - self._profit, profit

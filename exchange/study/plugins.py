@@ -1,5 +1,6 @@
 """Finds the class that a scenario's `kind` names."""
 
+import ast
 import hashlib
 import importlib
 import sys
@@ -61,8 +62,24 @@ def _load_file(path: Path) -> ModuleType:
     module = sys.modules[name] = ModuleType(name)
     module.__file__ = str(path)
     sys.path.insert(0, str(path.parent))  # for the file's own imports of its neighbours
+    before = set(sys.modules)
     try:
         exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
     finally:
         sys.path.remove(str(path.parent))
+        for each in set(sys.modules) - before:  # so that they too are run afresh, and from the right folder
+            if Path(getattr(sys.modules[each], "__file__", None) or "").parent == path.parent:
+                del sys.modules[each]
     return module
+
+
+def neighbours(path: Path) -> list[Path]:
+    """The modules beside a Python file that it imports, directly or through each other."""
+    found = [path] if path.suffix == ".py" else []
+    for file in found:
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            names = [each.name for each in node.names] if isinstance(node, ast.Import) else []
+            for name in [node.module] if isinstance(node, ast.ImportFrom) else names:
+                if (module := path.with_name(f"{name}.py")).is_file() and module not in found:
+                    found.append(module)
+    return found[1:]

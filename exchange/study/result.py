@@ -10,19 +10,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..core.frames import frame, labelled, prefixes
+from ..sim.agent import Model
 from ..sim.examiner import COLUMNS
 from ..sim.rounding import TIME_A_STEP
 from ..sim.simulation import Simulation
 from ..theory.evidence import first_rejection, log_average
 from ..theory.layout import Floats
 from ..venue.margin import MARGIN_EVENTS
+from .analysis import Analysis
+from .bundle import Bundle
 from .scenario import Scenario
 from .summary import Finding, summarise
 
 if TYPE_CHECKING:
     import pandas as pd
 
-TABLES = ("orders", "trades", "quotes", "accounts", "evidence", "outcomes", "forecasts", "charges", "margin", "events")
 FROM_THE_LOG: dict[str, tuple[list[str], ...]] = {  # with their columns of prices, quantities and money
     "orders": (["price"], ["quantity", "filled"]),
     "trades": (["price"], ["quantity"], ["taker_fee", "maker_fee"]),
@@ -31,8 +33,8 @@ FROM_THE_LOG: dict[str, tuple[list[str], ...]] = {  # with their columns of pric
 }
 
 
-class Result:
-    """Each name in TABLES, and `sceptics`, is a DataFrame made on first use. Printing gives the summary."""
+class Result(Analysis):
+    """Each name in TABLES is a DataFrame made on first use. Printing gives the summary."""
 
     def __init__(self, scenario: Scenario, simulation: Simulation) -> None:
         self.scenario = scenario
@@ -41,11 +43,19 @@ class Result:
         self.steps = simulation.steps_done
         self._rows = {name: np.array(test.rows).T for name, test in simulation.examiner.tests.items()}
 
-    def __repr__(self) -> str:
-        return self.summary()
+    def table(self, name: str) -> pd.DataFrame:
+        found: pd.DataFrame = getattr(self, name)
+        return found
+
+    def bundle(self) -> Bundle:
+        return self._bundle
 
     @cached_property
-    def digest(self) -> str:
+    def _bundle(self) -> Bundle:
+        return Bundle.of(self.scenario)
+
+    @cached_property
+    def digest(self) -> str:  # type: ignore[override]
         """SHA-256 of the event log."""
         return self._exchange.digest()
 
@@ -89,7 +99,6 @@ class Result:
         )
 
     def summary(self) -> str:
-        """The verdict in plain words."""
         return summarise(self.scenario, self.simulation, self.findings, self.verdicts)
 
     def to_json(self) -> dict[str, Any]:
@@ -101,7 +110,7 @@ class Result:
     @cached_property
     def sceptics(self) -> pd.DataFrame:
         table = frame({key: [getattr(each, key) for each in self.findings] for key in Finding._fields})
-        return table.astype({"rejected_at": "Int64", "ideal_rejected_at": "Int64"}).set_index("sceptic")
+        return table.astype({"sceptic": "str", "against": "str", "lapsed": "string", "rejected_at": "Int64", "ideal_rejected_at": "Int64"}).set_index("sceptic")
 
     @cached_property
     def evidence(self) -> pd.DataFrame:
@@ -119,6 +128,19 @@ class Result:
     def outcomes(self) -> pd.DataFrame:
         outcomes = labelled(self.simulation.world.history, self._exchange.tree.outcomes)
         return frame({"step": np.arange(1, len(outcomes) + 1), "outcome": outcomes})
+
+    @cached_property
+    def truth(self) -> pd.DataFrame:
+        """Reality's own probabilities for each next outcome, if it is a model."""
+        model, history, arity = self.scenario.fresh_reality(), self.simulation.world.history, len(self._exchange.tree.outcomes)
+        steps = range(len(history) if isinstance(model, Model) else 0)
+        return frame(
+            {
+                "step": np.repeat(steps, arity).astype(np.int64) + 1,
+                "outcome": labelled(np.tile(np.arange(arity), len(steps)), self._exchange.tree.outcomes),
+                "probability": np.ravel([model.probabilities(history[:step], arity, 1) for step in steps]),
+            }
+        )
 
     @cached_property
     def orders(self) -> pd.DataFrame:
@@ -139,7 +161,7 @@ class Result:
     def pieces(self, name: str, whole: bool = False) -> Iterator[pd.DataFrame]:
         """A table a piece at a time, for a run too long to hold it in memory."""
         if name not in FROM_THE_LOG:
-            yield getattr(self, name)
+            yield self.sceptics.reset_index() if name == "sceptics" else self.table(name)
             return
         for piece in getattr(self._exchange.tables(whole), name)():
             yield piece if name == "events" else self._in_user_units(piece, *FROM_THE_LOG[name])
@@ -231,6 +253,7 @@ class Result:
         return frame(
             {
                 "account": titles,
+                "id": accounts,
                 "kind": kinds,
                 "margin": margins,
                 "paid_in": paid_in,

@@ -10,11 +10,12 @@ from typing import Any
 
 from ..errors import AgentError
 from . import folder
+from .bundle import Bundle
+from .progress import tracked
 from .result import Result
 from .scenario import Scenario
 from .sources import Source
 
-QUIET_SECONDS = 1.0
 
 
 def run(
@@ -38,11 +39,10 @@ def run(
     failure = None
     with nullcontext() if out is None else folder.new_folder(Path(out)) as draft:
         if draft is not None:
-            folder.write_scenario(loaded, draft)
+            Bundle.of(loaded).write(draft)
         simulation = loaded.simulation()
-        show = sys.stderr.isatty() if progress is None else progress
         try:
-            for _ in _with_bar(loaded.steps) if show else range(loaded.steps):
+            for _ in tracked(range(loaded.steps), loaded.steps, "Running", progress):
                 simulation.step()
         except AgentError as error:
             if simulation.steps_done == 0:
@@ -55,19 +55,3 @@ def run(
         failure.result = result
         raise failure
     return result
-
-
-def _with_bar(steps: int) -> Iterator[int]:
-    deadline = time.monotonic() + QUIET_SECONDS
-    for done in range(steps):
-        if time.monotonic() > deadline:
-            from rich.console import Console
-            from rich.progress import Progress
-
-            with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-                task = bar.add_task("Running", total=steps, completed=done)
-                for step in range(done, steps):
-                    yield step
-                    bar.advance(task)
-            return
-        yield done

@@ -2,11 +2,12 @@
 
 import copy
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 from ..core.refusals import Rejected
-from ..errors import suggest
-from ..sim.agent import Reality
+from ..errors import InputError, suggest
+from ..sim.agent import Model, Reality
 from ..sim.setup import News, Setup
 from ..sim.simulation import Simulation
 from ..venue.presets import PRESETS, Venue
@@ -19,8 +20,13 @@ from .schema import FORMAT, MAX_QUOTED_CONTRACTS, Market, NewsKeys, Settlement, 
 class Scenario:
     """`tables` holds the scenario as resolved: with its overrides, and with every default written in."""
 
-    def __init__(self, source: sources.Source, overrides: Mapping[str, Any], agents: Mapping[str, Any]) -> None:
+    def __init__(self, source: sources.Source, overrides: Mapping[str, Any], agents: Mapping[str, Any], origin: tuple[str, Path] | None = None) -> None:
         self.tables, self.name, folder = sources.read(source)
+        self.name, folder = origin or (self.name, folder)
+        if "scenario" in self.tables and "market" not in self.tables:
+            raise InputError(f"{self.name} is a study: use exchange sweep {self.name} --out DIR")
+        if not isinstance(agents, Mapping):
+            raise InputError('agents must be a dict by name, as in agents={"me": MyAgent()}')
         for name, given in agents.items():
             sources.add_agent(self.tables, name, given)
         for key, value in overrides.items():
@@ -64,6 +70,10 @@ class Scenario:
             if each.stake is not None and each.stake > most:
                 raise self.builder.error(f"{self.cast.places[each.name]}.stake", f"at most {most:g} on this grid")
         return simulation
+
+    def fresh_reality(self) -> Any:
+        """Another Reality, which has seen no outcomes yet."""
+        return self.builder.model(self.tables["reality"], "reality", Reality) if isinstance(self.reality, Model) else None
 
     def _news(self, where: str, table: Table) -> News:
         keys = self.builder.build(NewsKeys, table, where)

@@ -69,11 +69,10 @@ class Market:
     insurance: Cash = 0.0
     fees: Fees = field(default_factory=Fees)
 
-    def open(self) -> MarginDesk:
-        """A new exchange, with its mechanism and its margin desk."""
+    def exchange(self) -> Exchange:
         if self.implied and self.mechanism != "book":
             raise SettingError("implied", 'implied matching needs mechanism = "book"; set implied = false')
-        exchange = Exchange(
+        return Exchange(
             [str(label) for label in self.outcomes],
             self.horizon,
             self.tick,
@@ -84,6 +83,10 @@ class Market:
             cost_limit=None if self.cost_limit == math.inf else self.cost_limit,
             **{key: getattr(self, key) for key in RULES},
         )
+
+    def open(self) -> MarginDesk:
+        """A new exchange, with its mechanism and its margin desk."""
+        exchange = self.exchange()
         if self.mechanism == "lmsr" and exchange.tree.leaves > MAX_QUOTED_CONTRACTS:
             raise SettingError("horizon", f"LMSR can price {MAX_QUOTED_CONTRACTS:,} paths at most")
         mechanism = (
@@ -148,6 +151,7 @@ class Terms:
             raise SettingError("jitter", "is added to `latency` and `data_latency`, so set one of those")
         if (self.data_latency or 0) >= 1:
             raise SettingError("data_latency", "must be less than a step, or the agent would never act")
+        usual_events = [usual_events] if isinstance(usual_events, str) else usual_events
         for event in usual_events:
             if event not in get_args(Event):
                 raise SettingError("wake_on", f"{event!r} is not an event; {suggest(event, get_args(Event))}")
@@ -163,7 +167,7 @@ class Terms:
 
 @dataclass(kw_only=True)
 class NewsKeys:
-    at: Annotated[float, Meta(ge=0, lt=1)] = 0.5
+    at: Annotated[float, Meta(ge=0, le=0.999999)] = 0.5
     accuracy: Probability
     ahead: Annotated[int, Meta(ge=1, le=12)] = 1
     private: bool = False

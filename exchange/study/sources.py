@@ -17,18 +17,19 @@ DEFAULT_SCEPTIC = "mixture"
 Source = str | os.PathLike[str] | Mapping[str, Any]
 
 
-def shipped() -> dict[str, Path]:
-    """The scenarios that come with the package, by name."""
-    return {path.stem: path for path in sorted(Path(str(files("exchange_scenarios"))).glob("*.toml"))}
+def shipped(*folders: str) -> dict[str, Path]:
+    """The scenarios (in ".") and studies (in "studies") that come with the package, by name."""
+    root = Path(str(files("exchange_scenarios")))
+    return {path.stem: path for folder in folders or (".", "studies") for path in sorted(root.joinpath(folder).glob("*.toml"))}
 
 
-def read(source: Source) -> tuple[Table, str, Path]:
+def read(source: Source, in_folder: str = "scenario.toml") -> tuple[Table, str, Path]:
     """The tables, the name to give in messages, and the folder that relative paths start from."""
     if isinstance(source, Mapping):
-        return _plain(source), "scenario", Path()
+        return plain_values(source), "scenario", Path()
     path = Path(source)
-    if (path / "scenario.toml").is_file() and str(source) not in shipped():
-        path = path / "scenario.toml"
+    if str(source) not in shipped():
+        path = next((path / name for name in (in_folder, "scenario.toml") if (path / name).is_file()), path)
     name = str(path)
     if not path.is_file():
         if name not in shipped():
@@ -63,7 +64,7 @@ def override(tables: Table, key: str, value: Any) -> None:
     if value is None:
         table.pop(last, None)
     else:
-        table[last] = _from_here(last, _plain(value))
+        table[last] = _from_here(last, plain_values(value))
 
 
 def _from_here(key: str, value: Any) -> Any:
@@ -81,7 +82,7 @@ def _from_here(key: str, value: Any) -> Any:
 
 def add_agent(tables: Table, name: str, given: Any) -> None:
     """An instance, a class or a table, in the place of any agent of that name."""
-    table = {**(_plain(given) if isinstance(given, Mapping) else {"kind": given}), "name": name}
+    table = {**(plain_values(given) if isinstance(given, Mapping) else {"kind": given}), "name": name}
     if isinstance(agents := tables.setdefault("agents", []), list):
         same = [at for at, each in enumerate(agents) if isinstance(each, dict) and agent_name(each) == name]
         agents[slice(same[0], same[0] + 1) if same else slice(len(agents), None)] = [table]
@@ -91,12 +92,12 @@ def agent_name(table: Table) -> str:
     return str(table["name"]) if "name" in table else title(table.get("kind", DEFAULT_SCEPTIC))
 
 
-def _plain(value: Any) -> Any:
+def plain_values(value: Any) -> Any:
     """A copy made of the types that TOML has."""
     if isinstance(value, Mapping):
-        return {key: _plain(item) for key, item in value.items() if item is not None}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return {key: plain_values(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple | range):
+        return [plain_values(item) for item in value]
     if isinstance(value, np.ndarray | np.generic):
         return value.tolist()
     return os.fspath(value) if isinstance(value, os.PathLike) else value

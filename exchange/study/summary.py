@@ -27,7 +27,12 @@ def summarise(scenario: Scenario, simulation: Simulation, findings: list[Finding
     lines = [f"{scenario.name}: {steps:,} step{'s' * (steps != 1)}, seed {scenario.top.seed}"]
     for verdict in verdicts:
         rivals = [each for each in findings if each.against == verdict.against]
-        lines += ["", *_verdict(verdict, len(rivals), scenario.top.alpha), "", *_table(rivals)]
+        lines += [
+            "",
+            *_verdict(verdict, len(rivals), scenario.top.alpha, _refutation(simulation, verdict.against)),
+            "",
+            *_table(rivals),
+        ]
         lines += [
             f"{each.sceptic}'s log evidence is {each.from_outcomes:.3f} from outcomes, {each.from_revisions:.3f} from "
             f"revised forecasts and {each.from_costs:.3f} from costs."
@@ -39,7 +44,7 @@ def summarise(scenario: Scenario, simulation: Simulation, findings: list[Finding
         ]
     if not verdicts:
         lines += ["", "There is no sceptic, so no forecaster was tested."]
-    notes = [*_impossible_outcomes(simulation), *_house(simulation, scenario.market.insurance), *_refusals(simulation)]
+    notes = [*_house(simulation, scenario.market.insurance), *_refusals(simulation)]
     return "\n".join(lines + [""] * bool(notes) + notes)
 
 
@@ -53,9 +58,11 @@ def e_value(log_evidence: float) -> str:
     return f"{mantissa}e{int(exponent) + int(carry)}"
 
 
-def _verdict(verdict: Finding, sceptics: int, alpha: float) -> list[str]:
+def _verdict(verdict: Finding, sceptics: int, alpha: float, refuted_at: int | None) -> list[str]:
     name, bar = verdict.against, f"{1 / alpha:.4g}"
-    if verdict.rejected_at is not None:
+    if refuted_at is not None:
+        lines = [f"{name} is refuted outright: it gave probability 0 to what happened at step {refuted_at:,}."]
+    elif verdict.rejected_at is not None:
         lines = [f"{name} is rejected at level {alpha:g}: the evidence reached {bar} at step {verdict.rejected_at:,}."]
     elif verdict.lapsed:
         return [f"{name} could not be tested to the end, and there is no e-value: {verdict.lapsed}."]
@@ -74,22 +81,16 @@ def _verdict(verdict: Finding, sceptics: int, alpha: float) -> list[str]:
 def _table(findings: list[Finding]) -> list[str]:
     rows = [("sceptic", "log evidence", "ideal", "rejects at step", "ideal", "profit")]
     for each in findings:
-        logs = ["-" if math.isnan(log) else f"{log:.3f}" for log in (each.log_evidence, each.ideal_log_evidence)]
+        logs = ["-" if math.isnan(log) else f"{log:z.3f}" for log in (each.log_evidence, each.ideal_log_evidence)]
         steps = ["-" if step is None else f"{step:,}" for step in (each.rejected_at, each.ideal_rejected_at)]
         rows.append((each.sceptic, logs[0], logs[1], steps[0], steps[1], f"{each.profit:,.2f}"))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  " + "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
 
 
-def _impossible_outcomes(simulation: Simulation) -> list[str]:
-    notes = []
-    history = simulation.world.history.tolist()
-    for name, forecasts in simulation.examiner.prices.items():
-        pairs = enumerate(zip(forecasts, history, strict=False), 1)
-        step = next((step for step, (prices, outcome) in pairs if prices[outcome] == 0), None)
-        if step is not None:
-            notes.append(f"{name} gave probability 0 to what happened at step {step:,}, which refutes it outright.")
-    return notes
+def _refutation(simulation: Simulation, name: str) -> int | None:
+    pairs = enumerate(zip(simulation.examiner.prices[name], simulation.world.history.tolist(), strict=False), 1)
+    return next((step for step, (prices, outcome) in pairs if prices[outcome] == 0), None)
 
 
 def _house(simulation: Simulation, insurance: float) -> list[str]:

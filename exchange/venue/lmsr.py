@@ -92,7 +92,7 @@ class LmsrMarket(OrderBook):
         results = []
         names = ("action", "account", "contract", "side", "price", "quantity")
         for action, account, contract, side, price, lots in zip(
-            *(columns[name].tolist() for name in names), strict=True
+            *(column.tolist() for column in np.broadcast_arrays(*(columns[name] for name in names))), strict=True
         ):
             try:
                 limit = self._furthest(side) if action == MARKET else price

@@ -1,0 +1,64 @@
+"""The commands for sweeps and for stored results."""
+
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from ..errors import InputError
+from .options import Settings, overrides, pairs, value
+
+Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder written by run --out or by sweep.")]
+
+
+def sweep(
+    scenario: Annotated[str, typer.Argument(help="A scenario or a study: a TOML file, or a shipped name such as spread.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="Where results go. Use it again to resume.")],
+    vary: Annotated[list[str] | None, typer.Option(metavar="KEY=A,B,...", help="The values of a key. Repeatable.")] = None,
+    seeds: Annotated[int | None, typer.Option(help="The runs in each cell.")] = None,
+    settings: Settings = None,
+    jobs: Annotated[int | None, typer.Option(help="Worker processes; by default, one for each core.")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Use this Dask cluster.")] = None,
+    explain: Annotated[int | None, typer.Option(help="The seeds that get an attribution; 5 by default.")] = None,
+    null: Annotated[int | None, typer.Option(help="The seeds rerun for false alarms; 100 by default.")] = None,
+) -> None:
+    """Run a grid of settings times seeds, and report each cell with error bars."""
+    from ..study.sweeps import stored, sweeping
+
+    grid = {}
+    for key, text in pairs("--vary", vary, "agents.office.spread=0,0.02").items():
+        values = value(f"[{text}]")
+        grid[key] = values if isinstance(values, list) else [value(each) for each in text.split(",")]
+    try:
+        with redirect_stdout(sys.stderr):
+            sweeping.sweep(scenario, grid, seeds, set=overrides(settings), jobs=jobs, scheduler=scheduler, out=out, explain=explain, null=null)
+    except KeyboardInterrupt:
+        print(f"Stopped. The finished runs are kept in {out}, and the same command goes on from them.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    done = stored.StoredSweep(out)
+    print(f"{done.summary()}\n\nResults are in {out / 'results.parquet'}. For pictures: exchange report {out}")
+    raise typer.Exit(1 if len(done.failures) else 0)
+
+
+def report(
+    folder: Folder,
+    explain: Annotated[bool, typer.Option(help="For a run, attribute its loss by running it again.")] = True,
+) -> None:
+    """Write one offline HTML page on a run or a sweep, and print its path."""
+    from ..study.stored import StoredRun, load
+
+    found, path = load(folder), folder / "report.html"
+    with redirect_stdout(sys.stderr):
+        written = found.report(path, explain) if isinstance(found, StoredRun) else found.report(path)
+    print(written.resolve())
+
+
+def replay(folder: Folder) -> None:
+    """Rebuild a run from its event log, with no agents, and check its digest."""
+    from ..study.stored import StoredRun, load
+
+    if not isinstance(found := load(folder), StoredRun):
+        raise InputError(f"{folder} holds a sweep, which keeps no logs; replay needs a folder from run --out")
+    print(f"Replayed {found.replay():,} events. The digest matches: {found.digest}")

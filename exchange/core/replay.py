@@ -1,0 +1,172 @@
+"""Rebuilds an exchange from its event log.
+
+Only the commands are taken from the log. Fills, fees, expiries and payouts are worked out again, so the new log has
+the old one's digest only if the old one followed the rules. Margin is not checked again, because the orders of a
+basket are logged one by one and were allowed only together.
+"""
+
+from typing import Final, final
+
+import numpy as np
+from librt.vecs import append, vec
+from mypy_extensions import i64
+from numpy.typing import NDArray
+
+from . import codes, conversions, funding, orders, packages, sessions, settlement
+from .account import Account
+from .book import Order
+from .exchange import Exchange
+from .log import Columns
+from .matching import cross, execute
+from .refusals import Rejected
+from .trial import Trial
+
+
+@final
+class Replay:
+    def __init__(self, exchange: Exchange, log: Columns, names: list[str]) -> None:
+        """`exchange` is new, and has the settings of the one that made the log."""
+        self.exchange: Final = exchange
+        self.state: Final = exchange._state
+        self.names: Final = names
+        self.kind: Final = _column(log, "kind")
+        self.account: Final = _column(log, "account")
+        self.order: Final = _column(log, "order")
+        self.contract: Final = _column(log, "contract")
+        self.side: Final = _column(log, "side")
+        self.price: Final = _column(log, "price")
+        self.quantity: Final = _column(log, "quantity")
+        self.amount: Final = _column(log, "amount")
+        self.detail: Final = _column(log, "detail")
+        self.tops = vec[i64]()
+        self.paused = False
+
+    def to_next_close(self) -> bool:
+        """Play up to the next reveal or settlement. False once the log is used up."""
+        while self.state.log.count() < len(self.kind):
+            start = self.state.log.count()
+            at = self._command(start)
+            closing = self.kind[at] == codes.REVEALED or self.kind[at] == codes.SETTLED
+            self.paused = closing and not self.paused
+            if self.paused:
+                return True
+            self._run(at)
+            end = self.state.log.count()
+            if end <= start or end > len(self.kind):
+                raise Rejected("bad_log", f"event {start:,} does not follow from those before it")
+            self._note_tops(start, end)
+        return False
+
+    def best_prices(self) -> NDArray[np.int64]:
+        """Rows of (events so far, time, contract, bid, ask) after each command that touched a book; 0 for no order."""
+        return np.array(self.tops, np.int64).reshape(-1, 5)
+
+    def _command(self, at: i64) -> i64:
+        """Some commands log their effects first and themselves last."""
+        while at + 1 < len(self.kind):
+            kind, detail = self.kind[at], self.detail[at]
+            charge = kind == codes.CHARGED and detail < codes.INSURANCE
+            if not (charge or kind == codes.PAID or (kind == codes.REMOVED and detail == codes.AT_REVEAL)):
+                break
+            at += 1
+        return at
+
+    def _run(self, at: i64) -> None:
+        state, kind, amount = self.state, self.kind[at], self.amount[at]
+        if kind == codes.ORDERED:
+            if self.detail[at] & codes.WHOLE and self._is(at + 1, codes.ORDERED):  # a dealer's side, then its client's
+                packages.strike(state, self._order(at + 1), self._order(at))
+            else:
+                execute(state, self._order(at))
+        elif kind == codes.REMOVED:
+            state.cancel(self._resting(at), self.detail[at])
+        elif kind == codes.REDUCED:
+            order = self._resting(at)
+            packages.amend(state, order, order.price, order.quantity - self.quantity[at])
+        elif kind == codes.TOOK:
+            cross(state, state.book(self.contract[at]), self.price[at])
+        elif kind == codes.ADVANCED:
+            orders.advance(state, amount)
+        elif kind == codes.REVEALED:
+            self.exchange.reveal(state.tree.outcomes[self.quantity[at]])
+        elif kind == codes.SETTLED:
+            rows = range(at, self._end_of_run(at))
+            settlement.settle(state, {self.contract[row]: self.price[row] for row in rows})
+        elif kind == codes.MARKED:
+            self.exchange.set_mark(self.contract[at], self.price[at])
+        elif kind == codes.HALTED:
+            sessions.halt(state)
+        elif kind == codes.RESUMED:
+            sessions.resume(state)
+        elif kind == codes.INSURED:
+            funding.insure(state, amount)
+        elif kind == codes.OPENED:
+            mode = self.detail[at]
+            funding.open_account(state, self.names[self.account[at]], self.amount[at + 1], mode & 3, mode > 3)
+        else:
+            self._run_on_account(at, state.account(self.account[at]))
+
+    def _run_on_account(self, at: i64, account: Account) -> None:
+        state, kind, amount = self.state, self.kind[at], self.amount[at]
+        if kind == codes.DEPOSITED:
+            fee = self.amount[at - 1] if at > state.log.count() else 0
+            if amount - fee < 0:
+                funding.withdraw(state, account, fee - amount)
+            else:
+                funding.deposit(state, account, amount)
+        elif kind == codes.TRANSFERRED:
+            lots = {int(self.contract[row]): int(self.quantity[row]) for row in range(at + 1, self._end_of_run(at))}
+            funding.transfer(state, state.account(self.price[at]), account, amount, lots)
+        elif kind == codes.ASSESSED:
+            funding.assess(state, account, amount)
+        elif kind == codes.CHARGED:
+            funding.pay_toward_default(state, account, amount, self.detail[at])
+        elif kind == codes.SPLIT:
+            conversions.make_split(state, account, state.splittable(self.contract[at]), self.quantity[at])
+        elif kind == codes.BUNDLED:
+            trial = Trial(state, account)
+            conversions.try_bundle(trial, self.quantity[at], self.detail[at])
+            trial.charge_fees()
+            conversions.record_bundle(state, account, self.quantity[at], self.detail[at])
+
+    def _order(self, at: i64) -> Order:
+        state = self.state
+        holding = state.holding(state.account(self.account[at]), self.contract[at])
+        code = orders.check_terms(state, self.side[at], self.price[at], self.quantity[at])
+        if code < 0:
+            raise state.refusal(code)
+        expires = self.amount[at] or codes.NEVER
+        order = state.new_order(holding, self.side[at], self.price[at], self.quantity[at], self.detail[at], expires)
+        if self._is(at + 1, codes.PERSISTED):
+            order.last_step = self.amount[at + 1]
+        return order
+
+    def _resting(self, at: i64) -> Order:
+        order = self.state.find_order(self.order[at])
+        if order is None:
+            raise Rejected("bad_log", f"event {at:,} is about an order that is not resting")
+        return order
+
+    def _is(self, at: i64, kind: i64) -> bool:
+        return at < len(self.kind) and self.kind[at] == kind
+
+    def _end_of_run(self, at: i64) -> i64:
+        """Past the following events of the same kind that name a contract."""
+        end = at + 1
+        while self._is(end, self.kind[at]) and self.contract[end] != 0:
+            end += 1
+        return end
+
+    def _note_tops(self, start: i64, end: i64) -> None:
+        last: i64 = 0
+        for at in range(start, end):
+            book = self.state.books.get(self.contract[at]) if self.order[at] != 0 else None
+            if book is not None and book.contract != last:
+                last = book.contract
+                bid, ask = book.bids.front(), book.asks.front()
+                for value in end, self.state.time, last, 0 if bid is None else bid.price, 0 if ask is None else ask.price:
+                    self.tops = append(self.tops, value)
+
+
+def _column(log: Columns, name: str) -> vec[i64]:
+    return vec[i64](np.ascontiguousarray(log[name], np.int64))

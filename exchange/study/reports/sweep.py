@@ -1,0 +1,118 @@
+"""The report on a sweep."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from ...report.page import Page
+from ...report.style import GREY, colour, figure, plain, thinned
+from ..frictions import PARTS
+from ..sweeps.stored import Sweep, short
+from .shared import ATTRIBUTION, MOST_LINES, Report, stacked_losses
+
+MOST_ROWS = 200
+
+
+class SweepReport(Report):
+    def __init__(self, sweep: Sweep) -> None:
+        super().__init__()
+        self.sweep, self.cells, self.keys = sweep, sweep.cells, sweep.keys
+        self.alpha = sweep.results.attrs.get("alpha", 0.05)
+        if self.cells.empty:
+            return
+        self.several = self.cells["sceptic"].nunique() > 1
+        text = "The mean log evidence gained in a step. Bars are 95% confidence intervals, and dotted lines are the ideal market."
+        self.add("Growth of evidence", text, growth=self._growth())
+        shown = self.cells.dropna(subset="lost_to_other").head(40)
+        parts = shown[[f"lost_to_{part}" for part in PARTS]].set_axis(list(PARTS), axis=1)
+        self.add("What each friction cost", ATTRIBUTION, attribution=stacked_losses(self._labels(shown, self.keys), parts))
+        text = "A run that never rejects counts at its full length, so the mean is too low where the power is below 100%."
+        self.add("Time to rejection", text, steps=self._steps())
+        self.add("Power", "The share of runs that have rejected by each step.", power=self._power())
+        text = "The share of runs that reject when the forecaster is made right. The dashed line is the level of the test."
+        alarms = self._lines("false_alarms", "false alarms").add_hline(self.alpha, line={"color": GREY, "dash": "dash", "width": 1})
+        self.add("False alarms", text, false_alarms=alarms.update_yaxes(tickformat=".0%", rangemode="tozero"))
+        if len(self.keys) >= 2:
+            text = f"For {self.cells['sceptic'].iloc[0]}, averaged over any other varied keys."
+            self.add("Two keys together", text, growth_map=self._heat("growth", ".4f"), power_map=self._heat("power", ".0%"))
+        self.add("Final evidence and profit", "Profit is not evidence.", evidence=self._lines("log_evidence", "log evidence"), profit=self._lines("profit", "profit"))
+        if self.cells["margin_calls"].any() or self.cells["defaults"].any():
+            self.add("Margin", "The mean number in a run.", margin_calls=self._lines("margin_calls", "margin calls"), defaults=self._lines("defaults", "defaults"))
+        self.add("Every cell", "With 95% confidence intervals.", sweep.overview().rename(columns=short).head(MOST_ROWS))
+
+    def page(self) -> Page:
+        results = self.sweep.results
+        title = f"{self.sweep.name}: {results['cell'].nunique():,} cells, {results['seed'].nunique():,} seeds each"
+        details = [results.attrs.get("description", ""), *self.sweep.notes()]
+        return Page(title, self.sweep.finding(), [line for line in details if line], self.sections)
+
+    def _labels(self, cells: pd.DataFrame, keys: list[str]) -> list[str]:
+        return [
+            ", ".join([*(f"{short(key)} {cell[key]}" for key in keys), *[cell["sceptic"]] * (self.several or not keys)])
+            for _, cell in cells.iterrows()
+        ]
+
+    def _series(self) -> Iterator[tuple[int, str, pd.DataFrame, pd.Series]]:
+        """The first varied key lies along the axis, and each combination of the others is a line."""
+        labels = pd.Series(self._labels(self.cells, self.keys[1:]), self.cells.index)
+        for index, (name, own) in enumerate(list(self.cells.groupby(labels, sort=False))[:MOST_LINES]):
+            along = own[self.keys[0]] if self.keys else own["sceptic"]
+            yield index, plain(name), own, along if self._numeric() else along.map(plain)
+
+    def _numeric(self) -> bool:
+        return bool(self.keys) and self.cells[self.keys[0]].dtype.kind in "if" and bool(np.isfinite(self.cells[self.keys[0]]).all())
+
+    def _lines(self, column: str, title: str) -> go.Figure:
+        chart = figure(short(self.keys[0]) if self.keys else "", title, showlegend=True, scattermode="overlay" if self._numeric() else "group")
+        along = self.cells[self.keys[0]] if self._numeric() else None
+        wide = along is not None and 0 < 50 * along.min() < along.max()
+        chart.update_xaxes(type="category" if along is None else "log" if wide else "linear")
+        for index, name, own, x in self._series():
+            if own[column].notna().any():
+                error = {"array": own[f"{column}_high"] - own[column], "arrayminus": own[column] - own[f"{column}_low"], "thickness": 1.2}
+                mode = "markers" if along is None else "lines+markers"
+                chart.add_scatter(x=x, y=own[column], error_y=error, name=name, mode=mode, line_color=colour(index), marker_size=8, offsetgroup=index)
+        return chart
+
+    def _growth(self) -> go.Figure:
+        chart = self._lines("growth", "log evidence a step")
+        for index, name, own, x in self._series():
+            if own["ideal_growth"].notna().any():
+                line = {"color": colour(index), "dash": "dot", "width": 1.5}
+                chart.add_scatter(x=x, y=own["ideal_growth"], name=f"{name}, ideal", mode="lines", line=line, showlegend=index == 0, offsetgroup=index)
+        return self._with_closed_form(chart, "closed form", inverted=False)
+
+    def _steps(self) -> go.Figure:
+        chart = self._lines("mean_steps", "mean steps to rejection").update_yaxes(rangemode="tozero")
+        return self._with_closed_form(chart, f"closed form: ln {1 / self.alpha:.4g} / growth", inverted=True)
+
+    def _with_closed_form(self, chart: go.Figure, title: str, inverted: bool) -> go.Figure:
+        for index, _, own, x in self._series():
+            growth = own["closed_form_growth"]
+            if growth.notna().any():
+                y = -math.log(self.alpha) / growth.where(growth > 0) if inverted else growth
+                line = {"color": "#1f2933", "dash": "dash", "width": 1.5}
+                chart.add_scatter(x=x, y=y, name=title, mode="lines", line=line, showlegend=index == 0)
+        return chart
+
+    def _power(self) -> go.Figure:
+        chart = figure("step", "power", yaxis_tickformat=".0%", yaxis_range=[-0.02, 1.02], showlegend=True)
+        shown, results = self.cells.iloc[thinned(len(self.cells), MOST_LINES)], self.sweep.results
+        for index, (name, (_, cell)) in enumerate(zip(self._labels(shown, self.keys), shown.iterrows(), strict=True)):
+            runs = results[(results["cell"] == cell["cell"]) & (results["sceptic"] == cell["sceptic"])]
+            times = np.sort(runs["rejected_at"].dropna().to_numpy(int))
+            x = np.concatenate([[0], times[thinned(len(times))], [runs["steps"].max()]])
+            y = times.searchsorted(x, side="right") / len(runs)
+            chart.add_scatter(x=x, y=y, name=plain(name), mode="lines", line={"shape": "hv", "color": colour(index)})
+        return chart
+
+    def _heat(self, column: str, form: str) -> go.Figure:
+        own = self.cells[self.cells["sceptic"] == self.cells["sceptic"].iloc[0]]
+        grid = own.pivot_table(column, index=self.keys[1], columns=self.keys[0], sort=False, dropna=False)
+        chart = figure(short(self.keys[0]), short(self.keys[1]), xaxis_type="category", yaxis_type="category")
+        x, y = ([plain(value) for value in axis] for axis in (grid.columns, grid.index))
+        text = f"%{{z:{form}}}" if grid.size <= 150 else None
+        return chart.add_heatmap(x=x, y=y, z=grid.to_numpy(), colorscale="Blues", texttemplate=text, colorbar={"title": column, "tickformat": form}, xgap=2, ygap=2)

@@ -1,0 +1,97 @@
+"""What a sweep is to run: from arguments, or from a study file."""
+
+import itertools
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+from msgspec import Meta
+
+from ...errors import InputError
+from ...sim.agent import Count
+from .. import plugins, sources
+from ..builder import Builder
+from ..bundle import Bundle
+from ..scenario import Scenario
+
+FORMAT = 1
+MAX_CELLS = 10_000
+MAX_RUNS = 10**7
+Natural = Annotated[int, Meta(ge=0)]
+
+
+@dataclass(kw_only=True)
+class Study:
+    format: Annotated[int, Meta(ge=1, le=FORMAT)] = FORMAT
+    description: str = ""
+    scenario: Any
+    seeds: Count
+    explain: Natural = 5  # the seeds of each cell that get an attribution
+    null: Natural = 100  # and that are run again with a right forecaster
+    set: dict[str, Any] = field(default_factory=dict)
+    vary: dict[str, Any] = field(default_factory=dict)
+
+
+class Plan:
+    def __init__(self, source: sources.Source, given: Mapping[str, Any]) -> None:
+        """`given` has a study's keys, None where they are not given. They override those of a study file."""
+        tables, name, folder = sources.read(source, "study.toml")
+        if "scenario" not in tables:
+            tables = {"scenario": source}
+        elif isinstance(inner := tables["scenario"], str) and (folder / inner).is_file():
+            tables["scenario"] = folder / inner
+        for key in "set", "vary":
+            tables[key] = {**_flat(tables.get(key, {})), **sources.plain_values(given.get(key) or {})}
+        tables |= {key: sources.plain_values(value) for key, value in given.items() if value is not None and key not in ("set", "vary")}
+        builder = Builder(name, folder)
+        self.study = study = builder.build(Study, tables, "")
+        count = 1
+        for key, values in study.vary.items():
+            if not isinstance(values, list) or not values or len({label(each) for each in values}) < len(values):
+                raise builder.error(f"vary.{key}", "needs a list of one or more different values")
+            if key == "seed":
+                raise builder.error("vary.seed", "use `seeds` for that")
+            count *= len(values)
+        if count > MAX_CELLS or count * study.seeds > MAX_RUNS:
+            raise InputError(f"a sweep has {MAX_CELLS:,} cells and {MAX_RUNS:,} runs at most")
+        self.cells = [dict(zip(study.vary, values, strict=True)) for values in itertools.product(*study.vary.values())]
+        self.bundles = [Bundle.of(Scenario(study.scenario, {**study.set, **cell}, {})) for cell in self.cells]
+        self.name = name
+        first = self.bundles[0].tables["seed"]
+        self.seeds = range(first, first + study.seeds)
+
+    def identity(self) -> dict[str, Any]:
+        """What must be the same for two sweeps' runs to be mixed. The number of seeds can differ."""
+        return {
+            "the version of prefix-exchange": version("prefix-exchange"),
+            "the varied keys and values": {key: [*map(label, values)] for key, values in self.study.vary.items()},
+            "explain or null": [self.study.explain, self.study.null],
+            "the scenario, or a file that it names,": [bundle.fingerprint() for bundle in self.bundles],
+        }
+
+    def save(self, folder: Path) -> None:
+        """As a study file beside its first cell's scenario."""
+        self.bundles[0].write(folder)
+        study = {key: value for key, value in vars(self.study).items() if key != "set"} | {"scenario": "scenario.toml"}
+        Bundle(self.name, study, {}).write(folder, "study.toml")
+
+
+def label(value: Any) -> Any:
+    """A varied value, as it stands in a table."""
+    if isinstance(value, str | int | float):
+        return value
+    return json.dumps(value, default=plugins.title) if isinstance(value, dict | list) else plugins.title(value)
+
+
+def _flat(table: Any, prefix: str = "") -> Any:
+    """Dotted keys that were written without quotes. A table with a `kind` is one value."""
+    if not isinstance(table, dict):
+        raise InputError(f"`set` and `vary` must be tables; got {table!r}")
+    flat = {}
+    for key, value in table.items():
+        nested = isinstance(value, dict) and value and not isinstance(value.get("kind"), str)
+        flat |= _flat(value, f"{prefix}{key}.") if nested else {prefix + key: value}
+    return flat

@@ -1,0 +1,68 @@
+"""Each cell's figures, with 95% confidence intervals."""
+
+import math
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from ..frictions import PARTS
+
+LEVEL = 0.95
+
+
+def varied_keys(results: pd.DataFrame) -> list[str]:
+    names = list(results.columns)
+    return names[names.index("cell") + 1 : names.index("seed")]
+
+
+def summarise(results: pd.DataFrame) -> pd.DataFrame:
+    """A row for each cell and sceptic of a sweep's results. Each figure has `_low` and `_high` columns."""
+    keys, failed = varied_keys(results), results["error"].notna().groupby(results["cell"]).sum()
+    rows = []
+    for (cell, sceptic), runs in results[results["error"].isna()].groupby(["cell", "sceptic"], sort=False):
+        steps = runs["steps"].to_numpy(float)
+        rejected_at = runs["rejected_at"].to_numpy(float, na_value=math.inf)
+        figures = {
+            "growth": mean(runs["log_evidence"] / steps),
+            "ideal_growth": mean(runs["ideal_log_evidence"] / steps),
+            "log_evidence": mean(runs["log_evidence"]),
+            "power": proportion(runs["rejected_at"].notna()),
+            "false_alarms": proportion(runs["false_alarm"].dropna()),
+            "median_steps": median(rejected_at),
+            "mean_steps": mean(np.minimum(rejected_at, steps)),
+            **{name: mean(runs[name]) for name in ("profit", "margin_calls", "defaults")},
+            **{f"lost_to_{part}": mean(runs[f"lost_to_{part}"]) for part in PARTS},
+        }
+        row = {"cell": cell, **{key: runs[key].iloc[0] for key in keys}, "sceptic": sceptic, "runs": len(runs)}
+        row |= {"failed": failed[cell], "censored": int(np.isinf(rejected_at).sum()), "lapsed": int(runs["lapsed"].count())}
+        row["closed_form_growth"] = runs["closed_form_growth"].iloc[0]
+        for name, triple in figures.items():
+            row |= dict(zip((name, f"{name}_low", f"{name}_high"), triple, strict=True))
+        rows.append(row)
+    return pd.DataFrame(rows)
+
+
+def mean(values: Any) -> tuple[float, float, float]:
+    """By Student's t. Missing values are left out; a ruined run makes the mean -inf, with no interval."""
+    sample = pd.Series(values).dropna().to_numpy(float)
+    if len(sample) < 2 or not np.isfinite(sample).all():
+        return float(sample.mean()) if len(sample) else math.nan, math.nan, math.nan
+    half = float(stats.t.ppf((1 + LEVEL) / 2, len(sample) - 1) * sample.std(ddof=1) / math.sqrt(len(sample)))
+    return float(sample.mean()), float(sample.mean()) - half, float(sample.mean()) + half
+
+
+def proportion(hits: Any) -> tuple[float, float, float]:
+    """By Clopper and Pearson's exact method."""
+    if not len(hits):
+        return math.nan, math.nan, math.nan
+    interval = stats.binomtest(int(hits.sum()), len(hits)).proportion_ci(LEVEL)
+    return float(hits.mean()), float(interval.low), float(interval.high)
+
+
+def median(times: Any) -> tuple[float, float, float]:
+    """By order statistics. Every run is censored at the same step, as inf, so this is the Kaplan-Meier median."""
+    ordered = np.concatenate([[0], np.sort(times), [math.inf]])
+    outside = int(stats.binom.ppf((1 - LEVEL) / 2, len(times), 0.5))
+    return float(ordered[math.ceil(len(times) / 2)]), float(ordered[outside]), float(ordered[len(times) + 1 - outside])

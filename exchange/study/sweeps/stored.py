@@ -1,0 +1,116 @@
+"""A finished sweep, in words and pictures."""
+
+import html
+import math
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ...errors import InputError
+from ..frictions import PARTS
+from ..stored import read_record, read_table
+from .plan import FORMAT
+from .statistics import summarise, varied_keys
+
+
+class Sweep:
+    """`results` has a row for each run and sceptic, and `cells` the statistics."""
+
+    def __init__(self, results: pd.DataFrame, name: str = "sweep") -> None:
+        self.results = results
+        self.name = name
+        self.keys = varied_keys(results)
+        self.failures = results[results["error"].notna()]
+
+    def __repr__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        return f"<p>{html.escape(self.finding())}</p>{self.overview().to_html(index=False)}"
+
+    @cached_property
+    def cells(self) -> pd.DataFrame:
+        return summarise(self.results)
+
+    def finding(self) -> str:
+        """The first sceptic's best and worst cells, in a sentence."""
+        if self.cells.empty:
+            return "No run gave a sceptic's result."
+        own = self.cells[self.cells["sceptic"] == self.cells["sceptic"].iloc[0]].dropna(subset="growth")
+        if own.empty:
+            return f"{self.cells['sceptic'].iloc[0]} has no e-value in any cell, so only its profit can be compared."
+        best, worst = own.iloc[int(own["growth"].argmax())], own.iloc[int(own["growth"].argmin())]
+        text = f"{best['sceptic']}'s log evidence grows by {best['growth']:z.4f} a step{self._where(best)}"
+        if worst["cell"] != best["cell"]:
+            text += f", and by {worst['growth']:z.4f}{self._where(worst)}"
+        lost = {part: worst[f"lost_to_{part}"] for part in PARTS if worst[f"lost_to_{part}"] > 0.01}
+        if lost:
+            largest = max(lost, key=lost.__getitem__)
+            text += f", where most of the loss is to {'other causes' if largest == 'other' else largest.replace('_', ' ')}"
+        return text + "."
+
+    def overview(self) -> pd.DataFrame:
+        """The main figures as text, each with its 95% interval."""
+        cells = self.cells
+        if cells.empty:
+            return cells
+        shown = {
+            "growth a step": ("growth", "z.4f"),
+            "power": ("power", ".0%"),
+            "false alarms": ("false_alarms", ".0%"),
+            "median steps to reject": ("median_steps", ",.0f"),
+        }
+        table = cells[[*self.keys, "sceptic", "runs"]].copy()
+        for title, (name, form) in shown.items():
+            triples = cells[[name, f"{name}_low", f"{name}_high"]].itertuples(index=False)
+            table[title] = [_interval(*triple, form=form) for triple in triples]
+        return table
+
+    def notes(self) -> list[str]:
+        notes = []
+        if len(self.failures):
+            first = self.failures.iloc[0]
+            notes.append(f"{len(self.failures):,} runs failed, and are left out. The first, in cell {first['cell']}: {first['error']}")
+        if (noted := self.results["note"].dropna()).size:
+            notes.append(f"Some reruns for the attribution or the false alarms failed. The first: {noted.iloc[0]}")
+        if lapsed := self.results["lapsed"].count():
+            notes.append(f"{lapsed:,} results have no e-value, and are left out of the growth.")
+        return notes
+
+    def summary(self) -> str:
+        table = [self.overview().to_string(index=False)] * (not self.cells.empty)
+        return "\n\n".join([self.finding(), *table, *self.notes()])
+
+    def figures(self) -> dict[str, Any]:
+        """The report's Plotly figures, by name."""
+        from ..reports.sweep import SweepReport
+
+        return SweepReport(self).figures
+
+    def report(self, path: str | os.PathLike[str]) -> Path:
+        from ..reports.sweep import SweepReport
+
+        return SweepReport(self).page().save(Path(path))
+
+    def _where(self, cell: Any) -> str:
+        return (" with " + " and ".join(f"{short(key)} {cell[key]}" for key in self.keys)) * bool(self.keys)
+
+
+class StoredSweep(Sweep):
+    def __init__(self, folder: Path) -> None:
+        name = read_record(folder / "sweep.json", FORMAT)["name"]
+        if not (folder / "results.parquet").exists():
+            raise InputError(f"the sweep in {folder} has not finished; run its command again to go on")
+        super().__init__(read_table(folder / "results.parquet"), name)
+
+
+def short(key: str) -> str:
+    return key.removeprefix("market.").removeprefix("agents.")
+
+
+def _interval(value: float, low: float, high: float, form: str) -> str:
+    middle, *ends = ("never" if each == math.inf else format(each, form) for each in (value, low, high))
+    return "-" if math.isnan(value) else middle if math.isnan(low) else f"{middle} ({ends[0]} to {ends[1]})"

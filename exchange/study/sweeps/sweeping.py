@@ -1,0 +1,85 @@
+"""exchange.sweep."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ...errors import InputError
+from .. import frictions
+from ..progress import tracked
+from ..sources import Source
+from .journal import Journal
+from .plan import Plan, label
+from .workers import Done, Task, perform_all
+
+COLUMNS = {
+    **dict.fromkeys(("log_evidence", "ideal_log_evidence"), "float64"),
+    "rejected_at": "Int64",
+    "profit": "float64",
+    **dict.fromkeys(("ideal_rejected_at", "steps", "margin_calls", "defaults"), "Int64"),
+    "false_alarm": "boolean",
+    **dict.fromkeys([*(f"lost_to_{part}" for part in frictions.PARTS), "closed_form_growth"], "float64"),
+    **dict.fromkeys(("digest", "lapsed", "note", "error"), "string"),
+}
+
+
+def sweep(
+    scenario: Source,
+    vary: Mapping[str, Sequence[Any]] | None = None,
+    seeds: int | None = None,
+    *,
+    set: Mapping[str, Any] | None = None,
+    jobs: int | None = None,
+    scheduler: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    explain: int | None = None,
+    null: int | None = None,
+    progress: bool | None = None,
+) -> pd.DataFrame:
+    """Run a scenario, or a study file, for each combination of the `vary` values and each of `seeds` seeds.
+
+    Returns a row for each cell, seed and sceptic. A run that fails is a row with an `error`. With `out`, finished runs
+    are kept as they come, and calling again goes on from them. `exchange.summarise` gives each cell's statistics.
+    """
+    if jobs is not None and jobs < 1:
+        raise InputError(f"jobs must be at least 1; got {jobs}")
+    plan = Plan(scenario, {"vary": vary, "seeds": seeds, "set": set, "explain": explain, "null": null})
+    try:
+        journal = None if out is None else Journal(Path(out), plan)
+        done = {(each["cell"], each["seed"]): each for each in (journal.read() if journal else [])}
+        tasks = [
+            Task(cell, seed, bundle, count < plan.study.explain, count < plan.study.null)
+            for count, seed in enumerate(plan.seeds)
+            for cell, bundle in enumerate(plan.bundles)
+            if (cell, seed) not in done
+        ]
+        results = perform_all(tasks, jobs, scheduler) if tasks else iter(())
+        for each in tracked(journal.keep(results) if journal else results, len(tasks), "Sweeping", progress):
+            done[each["cell"], each["seed"]] = each
+        table = _table(plan, done)
+        if out is not None:
+            draft = Path(out, ".results.unfinished")
+            table.to_parquet(draft, index=False)
+            draft.replace(Path(out, "results.parquet"))
+    except OSError as error:
+        raise InputError(f"cannot write in {out}: {error.strerror}; the runs that were finished are kept") from None
+    return table
+
+
+def _table(plan: Plan, done: dict[tuple[int, int], Done]) -> pd.DataFrame:
+    rows = []
+    for number, cell in enumerate(plan.cells):
+        own = [{"seed": seed, **row} for seed in plan.seeds for row in done[number, seed]["rows"]]
+        names = {row["sceptic"] for row in own if "sceptic" in row}
+        forms = {name: frictions.closed_form_growth(plan.bundles[number].tables, name) for name in names}
+        labels = {key: label(value) for key, value in cell.items()}
+        rows += [{**row, **labels, "cell": number, "closed_form_growth": forms.get(row.get("sceptic"))} for row in own]
+    keys = list(plan.study.vary)
+    table = pd.DataFrame(rows, columns=list(dict.fromkeys(["cell", *keys, "seed", "sceptic", *COLUMNS])))
+    mixed = [key for key in keys if table[key].dtype == object]
+    table = table.astype({**COLUMNS, "sceptic": "string", **dict.fromkeys(mixed, "string")})
+    table.attrs = {"keys": keys, "description": plan.study.description, "alpha": plan.bundles[0].tables["alpha"]}
+    return table

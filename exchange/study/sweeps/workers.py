@@ -1,0 +1,96 @@
+"""Does a sweep's runs: here, in local processes, or on a Dask cluster."""
+
+import math
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from ...errors import AgentError, InputError
+from .. import frictions
+from ..bundle import Bundle
+from ..result import Result
+from ..scenario import Scenario
+
+
+class Task(NamedTuple):
+    cell: int
+    seed: int
+    bundle: Bundle
+    explain: bool
+    null: bool
+
+
+Done = dict[str, Any]  # "cell", "seed", and "rows": one for each sceptic
+
+
+def perform(task: Task) -> Done:
+    try:
+        rows = _rows(task)
+    except (AgentError, InputError) as error:
+        rows = [{"error": str(error)}]
+    return {"cell": task.cell, "seed": task.seed, "rows": rows}
+
+
+def _finished(scenario: Scenario) -> Result:
+    simulation = scenario.simulation()
+    for _ in range(scenario.steps):
+        simulation.step()
+    return Result(scenario, simulation)
+
+
+def _rows(task: Task) -> list[dict[str, Any]]:
+    bundle = task.bundle
+    scenario = bundle.load(task.seed)
+    result = _finished(scenario)
+    events = [each.event for each in result.simulation.desk.events]
+    common = {"steps": result.steps, "margin_calls": events.count("call"), "defaults": events.count("default"), "digest": result.digest}
+    rows = {each.sceptic: {**each._asdict(), **common} for each in result.findings}
+    # A variation that fails leaves its own columns empty, and says why in `note`.
+    try:
+        if rows and task.null and (tables := frictions.null(bundle.tables, scenario)) is not None:
+            for each in _finished(bundle.load(task.seed, tables)).findings:
+                rows[each.sceptic]["false_alarm"] = each.rejected_at is not None
+        known = {name: (row["log_evidence"], row["ideal_log_evidence"]) for name, row in rows.items()}
+        if task.explain and any(math.isfinite(sum(pair)) for pair in known.values()):
+            for name, parts in frictions.attribute(bundle, task.seed, known).items():
+                rows[name] |= {f"lost_to_{part}": value for part, value in parts.items()}
+    except (AgentError, InputError) as error:
+        return [{**row, "note": str(error)} for row in rows.values()]
+    return list(rows.values()) or [common]
+
+
+def _perform_all(tasks: list[Task]) -> list[Done]:
+    return [perform(task) for task in tasks]
+
+
+def perform_all(tasks: list[Task], jobs: int | None, scheduler: str | None) -> Iterator[Done]:
+    """In the order in which they finish."""
+    if scheduler is not None:
+        yield from _on_dask(tasks, scheduler)
+        return
+    from joblib import Parallel, cpu_count, delayed
+    from joblib.externals.loky import BrokenProcessPool
+
+    pool = Parallel(max(1, min(jobs or cpu_count(), len(tasks))), return_as="generator_unordered")
+    try:
+        yield from pool(delayed(perform)(task) for task in tasks)
+    except BrokenProcessPool:
+        raise InputError("a worker process died; the finished runs are kept, and the same command goes on") from None
+
+
+def _on_dask(tasks: list[Task], address: str) -> Iterator[Done]:
+    try:
+        from distributed import Client, KilledWorker, as_completed
+    except ImportError:
+        raise InputError('--scheduler needs Dask: in a clone, run pip install ".[dask]"') from None
+    try:
+        client = Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        size = min(max(1, len(tasks) // (16 * max(1, sum(client.nthreads().values())))), 50)
+        futures = [client.submit(_perform_all, tasks[at : at + size], pure=False) for at in range(0, len(tasks), size)]
+        try:
+            for future in as_completed(futures, loop=client.loop):
+                yield from future.result()
+        except KilledWorker:
+            raise InputError("a run killed its workers; the finished runs are kept") from None
