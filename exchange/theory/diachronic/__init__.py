@@ -1,0 +1,1 @@
+"""The protocols and constructions of D: Vovk, The diachronic Bayesian (2024)."""
