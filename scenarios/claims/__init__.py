@@ -1,0 +1,18 @@
+"""The claims that `exchange reproduce` checks.
+
+Each check takes a random stream, and its players as keywords, so that a broken player can be seen to fail it.
+A statistical check fails by chance at most once in a million runs.
+"""
+
+from . import calibration, coherence, decisions, forecasting, protocols, radical, spaces, traded
+
+CLAIMS = [
+    *protocols.CLAIMS,
+    *spaces.CLAIMS,
+    *decisions.CLAIMS,
+    *radical.CLAIMS,
+    *coherence.CLAIMS,
+    *forecasting.CLAIMS,
+    *calibration.CLAIMS,
+    *traded.CLAIMS,
+]
