@@ -10,6 +10,7 @@ import typer
 
 from .. import INTERPRETED_BECAUSE
 from ..errors import AgentError, InputError
+from .reproduce import reproduce
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -65,6 +66,9 @@ def list_names() -> None:
     from ..study.catalogue import catalogue
 
     print(catalogue())
+
+
+app.command()(reproduce)
 
 
 def main() -> None:
