@@ -8,11 +8,12 @@ import numpy as np
 import exchange
 from exchange import Model
 from exchange.theory.claims import Claim, Finding
-from exchange.theory.diachronic.protocols import play_tickets, scripted
+from exchange.theory.diachronic.protocols import Turn, play_tickets, scripted
 from exchange.theory.layout import Floats, Integers
 
 from .common import RISK, Rng
 
+COIN = [0.6, 0.4]
 FORECAST: Floats = np.array([1, 2, 1, 2]) / 6  # off every decimal grid
 
 
@@ -23,10 +24,15 @@ class Revising(Model):
         return FORECAST if horizon == 2 else np.full(2, 0.5)
 
 
+def kelly(turn: Turn) -> Floats:
+    truth: Floats = np.outer(COIN, COIN).reshape(len(turn.forecast), -1).sum(axis=1)
+    return turn.capital * truth / turn.forecast
+
+
 def convergence(rng: Rng, fees: float = 0.0) -> Finding:
-    """A two-step Kelly sceptic who knows that the coin is fair. Spread, tick and lot are 2 h, h and 10 h."""
+    """A two-step Kelly sceptic who knows the coin's bias. Spread, tick and lot are 2 h, h and 10 h."""
     steps, seed, sizes = 50, int(rng.integers(2**31)), [1e-2, 1e-3, 1e-4, 1e-5]
-    coin = {"kind": "iid", "probabilities": [0.5, 0.5]}
+    coin = {"kind": "iid", "probabilities": COIN}
     runs = [
         exchange.run(
             {
@@ -51,9 +57,7 @@ def convergence(rng: Rng, fees: float = 0.0) -> Finding:
     ]
     # The exchange marks open positions once more after its last outcome, so the protocol has steps to spare.
     reality = scripted([*map(int, runs[0].outcomes["outcome"]), 0, 0])
-    play = play_tickets(
-        2, steps + 2, Revising().forecast, lambda turn: turn.capital / len(turn.forecast) / turn.forecast, reality, 2
-    )
+    play = play_tickets(2, steps + 2, Revising().forecast, kelly, reality, horizon=2)
     ideal = math.log(play.capital[steps])
     gaps = np.array([ideal - run.sceptics["log_evidence"].iloc[0] for run in runs])
     rate = np.polyfit(np.log(sizes), np.log(np.abs(gaps)), 1)[0]
