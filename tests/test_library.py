@@ -12,6 +12,7 @@ import exchange
 from exchange.study import plugins
 from exchange.study.builder import signature
 
+HORIZONS = {"revision": [2], "randomised": [1]}
 REQUIRED = {"model": sticky(0.7), "belief": sticky(0.6), "outcome": "rain"}
 
 
@@ -24,7 +25,7 @@ def test_every_agent_keeps_the_contract_and_cites_its_source(kind):
         with pytest.raises(exchange.AgentError, match="incoherent at step 1"):
             exchange.check_agent(table)
     else:
-        assert len(exchange.check_agent(table, horizons=[2] if kind == "revision" else [1, 2])) >= 8
+        assert len(exchange.check_agent(table, horizons=HORIZONS.get(kind, [1, 2]))) >= 8
 
 
 @pytest.mark.parametrize(

@@ -12,6 +12,7 @@ from .. import INTERPRETED_BECAUSE
 from ..errors import AgentError, InputError
 from . import studies
 from .options import Settings, overrides
+from .reproduce import reproduce
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -94,6 +95,9 @@ def list_names() -> None:
     from ..study.catalogue import catalogue
 
     print(catalogue())
+
+
+app.command()(reproduce)
 
 
 def main() -> None:

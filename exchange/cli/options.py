@@ -8,7 +8,8 @@ import typer
 from ..errors import InputError
 
 Settings = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in market.tick=0.01. Repeatable.")
+    list[str] | None,
+    typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in market.tick=0.01. Repeatable."),
 ]
 
 

@@ -14,9 +14,13 @@ Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder written by
 
 
 def sweep(
-    scenario: Annotated[str, typer.Argument(help="A scenario or a study: a TOML file, or a shipped name such as spread.")],
+    scenario: Annotated[
+        str, typer.Argument(help="A scenario or a study: a TOML file, or a shipped name such as spread.")
+    ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="Where results go. Use it again to resume.")],
-    vary: Annotated[list[str] | None, typer.Option(metavar="KEY=A,B,...", help="The values of a key. Repeatable.")] = None,
+    vary: Annotated[
+        list[str] | None, typer.Option(metavar="KEY=A,B,...", help="The values of a key. Repeatable.")
+    ] = None,
     seeds: Annotated[int | None, typer.Option(help="The runs in each cell.")] = None,
     settings: Settings = None,
     jobs: Annotated[int | None, typer.Option(help="Worker processes; by default, one for each core.")] = None,
@@ -33,7 +37,17 @@ def sweep(
         grid[key] = values if isinstance(values, list) else [value(each) for each in text.split(",")]
     try:
         with redirect_stdout(sys.stderr):
-            sweeping.sweep(scenario, grid, seeds, set=overrides(settings), jobs=jobs, scheduler=scheduler, out=out, explain=explain, null=null)
+            sweeping.sweep(
+                scenario,
+                grid,
+                seeds,
+                set=overrides(settings),
+                jobs=jobs,
+                scheduler=scheduler,
+                out=out,
+                explain=explain,
+                null=null,
+            )
     except KeyboardInterrupt:
         print(f"Stopped. The finished runs are kept in {out}, and the same command goes on from them.", file=sys.stderr)
         raise typer.Exit(130) from None

@@ -164,7 +164,13 @@ class Replay:
             if book is not None and book.contract != last:
                 last = book.contract
                 bid, ask = book.bids.front(), book.asks.front()
-                for value in end, self.state.time, last, 0 if bid is None else bid.price, 0 if ask is None else ask.price:
+                for value in (
+                    end,
+                    self.state.time,
+                    last,
+                    0 if bid is None else bid.price,
+                    0 if ask is None else ask.price,
+                ):
                     self.tops = append(self.tops, value)
 
 

@@ -76,7 +76,9 @@ class Analysis(ABC):
         if self.steps < self.settings["steps"]:
             raise InputError("the run did not finish")
         sceptics = self.table("sceptics")
-        known = dict(zip(sceptics.index, zip(sceptics["log_evidence"], sceptics["ideal_log_evidence"], strict=True), strict=True))
+        known = dict(
+            zip(sceptics.index, zip(sceptics["log_evidence"], sceptics["ideal_log_evidence"], strict=True), strict=True)
+        )
         parts = frictions.attribute(self.bundle(), self.settings["seed"], known) if known else {}
         columns = {part: [each[part] for each in parts.values()] for part in frictions.PARTS}
         return frame({"sceptic": list(parts), **columns}).set_index("sceptic")

@@ -61,7 +61,9 @@ class Bundle:
     def write(self, folder: Path, name: str = "scenario.toml") -> None:
         self._write_files(folder)
         # No file can hold a Python object. Loading the scenario then fails with this text in its message.
-        texts: dict[int, Any] = {id(each): f"(a {plugins.title(each)} passed from Python)" for each in _objects(self.tables)}
+        texts: dict[int, Any] = {
+            id(each): f"(a {plugins.title(each)} passed from Python)" for each in _objects(self.tables)
+        }
         (folder / name).write_bytes(msgspec.toml.encode(copy.deepcopy(self.tables, texts)))
 
     def load(self, seed: int, tables: Mapping[str, Any] | None = None) -> Scenario:

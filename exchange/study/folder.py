@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
-import copy
 import json
-import shutil
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
-from datetime import date, time
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import msgspec
-
 from ..errors import InputError
-from .plugins import split_kind, title
 from .analysis import TABLES
 from .result import Result
-from .scenario import Scenario
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -26,7 +26,11 @@ def finish(scenario: Scenario) -> dict[str, tuple[float, ...]]:
 
 def forecaster_tables(scenario: Scenario) -> set[str]:
     members = scenario.cast.participants
-    return {group for group, names in scenario.cast.groups.items() if names and isinstance(members[names[0]].agent, Forecaster)}
+    return {
+        group
+        for group, names in scenario.cast.groups.items()
+        if names and isinstance(members[names[0]].agent, Forecaster)
+    }
 
 
 def without(tables: Table, forecasters: set[str], frictions: Iterable[str]) -> Table:
@@ -37,7 +41,9 @@ def without(tables: Table, forecasters: set[str], frictions: Iterable[str]) -> T
         _reset(quoting, spread=0)
     if "tick_and_lot" in frictions:
         market["tick"] /= 10 ** max(0, math.ceil(math.log10(market["tick"] * 1e6) - 1e-9))
-        finite = [{"cash", "stake", "size", "position_limit", "cost_limit"} & table.keys() for table in [market, *agents]]
+        finite = [
+            {"cash", "stake", "size", "position_limit", "cost_limit"} & table.keys() for table in [market, *agents]
+        ]
         if any(finite) or market["mechanism"] == "lmsr":  # otherwise a sceptic already has a million lots
             market["lot"] = min(market["lot"], 0.01)
     if "fees" in frictions:

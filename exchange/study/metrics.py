@@ -22,7 +22,11 @@ class Metrics:
         self._run = run
         market = run.settings["market"]
         self._arity, self._horizon = len(market["outcomes"]), market["horizon"]
-        self._outcomes = run.table("outcomes")["outcome"].astype(pd.CategoricalDtype(map(str, market["outcomes"]))).cat.codes.to_numpy()
+        self._outcomes = (
+            run.table("outcomes")["outcome"]
+            .astype(pd.CategoricalDtype([*map(str, market["outcomes"])]))
+            .cat.codes.to_numpy()
+        )
 
     def quoted(self) -> pd.DataFrame:
         """At each step's close: the mid, the quoted spread, and the mean of the two best quantities."""
@@ -36,7 +40,9 @@ class Metrics:
     def spreads(self, lag: float = 0.5) -> pd.DataFrame:
         """For each trade: the quoted and effective spreads, and the spread realised `lag` steps later."""
         trades = self._trades
-        return trades[["step", "time", "prefix", "side", "price", "quantity", "taker", "maker", "mid", "quoted"]].assign(
+        return trades[
+            ["step", "time", "prefix", "side", "price", "quantity", "taker", "maker", "mid", "quoted"]
+        ].assign(
             effective=2 * trades["side"] * (trades["price"] - trades["mid"]),
             realised=2 * trades["side"] * (trades["price"] - self._later(lag)),
         )
@@ -50,18 +56,24 @@ class Metrics:
     def kyle_lambda(self) -> pd.DataFrame:
         """For each prefix, the least-squares move of the mid for each contract that an order buys, net."""
         trades = self._trades.assign(flow=lambda each: each["side"] * each["quantity"])
-        orders = trades.groupby(["prefix", "taker_order"], observed=True).agg(flow=("flow", "sum"), move=("move", "first")).dropna()
-        sums = orders.assign(xy=orders["flow"] * orders["move"], xx=orders["flow"] ** 2).groupby("prefix", observed=True)
+        orders = (
+            trades.groupby(["prefix", "taker_order"], observed=True)
+            .agg(flow=("flow", "sum"), move=("move", "first"))
+            .dropna()
+        )
+        sums = orders.assign(xy=orders["flow"] * orders["move"], xx=orders["flow"] ** 2).groupby(
+            "prefix", observed=True
+        )
         return pd.DataFrame({"lambda": sums["xy"].sum() / sums["xx"].sum(), "orders": sums.size()})
 
     def activity(self) -> pd.DataFrame:
         """For each step: trades and volume; and, at the sampled steps, open interest at the close."""
         by_step = self._run.table("trades").groupby("step")["quantity"].agg(trades="size", volume="sum")
         table = by_step.reindex(pd.RangeIndex(1, self._run.steps + 1, name="step"), fill_value=0)
-        return table.assign(open_interest=self.collateral().groupby("step")["long"].sum())
+        return pd.DataFrame(table).assign(open_interest=self.collateral().groupby("step")["long"].sum())
 
     def collateral(self) -> pd.DataFrame:
-        """At the sampled steps' closes, by kind of agent: contracts held long, collateral used, and that saved by netting."""
+        """At the sampled closes, by kind of agent: contracts held long, collateral used, and that saved by netting."""
         return self._replayed[1]
 
     def books(self) -> pd.DataFrame:
@@ -70,7 +82,8 @@ class Metrics:
 
     def profit(self) -> pd.DataFrame:
         """By kind of agent. The `accounts` table has it by agent."""
-        return self._run.table("accounts").groupby("kind")["profit"].agg(agents="size", total="sum", mean="mean")
+        by_kind = self._run.table("accounts").groupby("kind")["profit"]
+        return pd.DataFrame({"agents": by_kind.size(), "total": by_kind.sum(), "mean": by_kind.mean()})
 
     def margin(self) -> pd.DataFrame:
         """The number of calls, calls met, liquidations and defaults, by account."""
@@ -80,24 +93,40 @@ class Metrics:
     def scores(self) -> pd.DataFrame:
         """Mean Brier and log losses on the next outcome, for each forecaster and for the market's closing mids."""
         table = self._predictions
-        errors = table.assign(brier=(table["probability"] - table["happened"]) ** 2).groupby(["source", "step"])["brier"].sum()
+        errors = (
+            table.assign(brier=(table["probability"] - table["happened"]) ** 2)
+            .groupby(["source", "step"])["brier"]
+            .sum()
+        )
         with np.errstate(divide="ignore"):
             losses = -table[table["happened"]].set_index("source")["probability"].map(np.log)
         by_source = errors.groupby("source")
-        return pd.DataFrame({"brier": by_source.mean(), "log": losses.groupby("source").mean(), "steps": by_source.size()})
+        return pd.DataFrame(
+            {"brier": by_source.mean(), "log": losses.groupby("source").mean(), "steps": by_source.size()}
+        )
 
     def calibration(self, bins: int = 10) -> pd.DataFrame:
         """For each source and bin of probability: the mean probability, and how often the outcome happened."""
         table = self._predictions
         groups = table.groupby(["source", _bin(table["probability"], bins)])
-        return groups.agg(probability=("probability", "mean"), frequency=("happened", "mean"), count=("happened", "size")).reset_index()
+        return groups.agg(
+            probability=("probability", "mean"), frequency=("happened", "mean"), count=("happened", "size")
+        ).reset_index()
 
     def longshot_bias(self, bins: int = 10) -> pd.DataFrame:
         """For each bin of trade price: the buyers' return on contracts that have settled."""
         trades = self._trades.dropna(subset="payoff")
-        sums = pd.DataFrame({"paid": trades["price"], "got": trades["payoff"], "quantity": 1.0}).mul(trades["quantity"], axis=0)
+        sums = pd.DataFrame({"paid": trades["price"], "got": trades["payoff"], "quantity": 1.0}).mul(
+            trades["quantity"], axis=0
+        )
         total = sums.groupby(_bin(trades["price"], bins)).sum()
-        return pd.DataFrame({"price": total["paid"] / total["quantity"], "return": total["got"] / total["paid"] - 1, "volume": total["quantity"]})
+        return pd.DataFrame(
+            {
+                "price": total["paid"] / total["quantity"],
+                "return": total["got"] / total["paid"] - 1,
+                "volume": total["quantity"],
+            }
+        )
 
     def resting_arbitrage(self) -> pd.DataFrame:
         """At each step's close, the largest sure gain on one set of contracts at the best prices, before fees."""
@@ -108,10 +137,17 @@ class Metrics:
         below = nodes.iloc[:0]
         for level in range(self._horizon, -1, -1):
             own = nodes[nodes["depth"] == level] if level else below.assign(bid=1.0, ask=1.0)
-            best = pd.concat([own, below]).groupby(["step", "node"]).agg(bid=("bid", "max"), ask=("ask", "min")).reset_index()
+            best = (
+                pd.concat([own, below])
+                .groupby(["step", "node"])
+                .agg(bid=("bid", "max"), ask=("ask", "min"))
+                .reset_index()
+            )
             gain = gain.combine((best["bid"] - best["ask"]).groupby(best["step"]).max().dropna(), max, 0.0)
             families = best.assign(node=best["node"] // self._arity).groupby(["step", "node"])
-            below = pd.DataFrame({"bid": families["bid"].sum(), "ask": families["ask"].sum(min_count=self._arity)}).reset_index()
+            below = pd.DataFrame(
+                {"bid": families["bid"].sum(), "ask": families["ask"].sum(min_count=self._arity)}
+            ).reset_index()
         return gain.round(12).to_frame("arbitrage")
 
     @cached_property
@@ -122,7 +158,9 @@ class Metrics:
         total = mids.groupby("step")["mid"].transform(lambda step: step.sum(min_count=self._arity)) if len(mids) else 1
         market = mids.assign(source="(market)", outcome=mids["contract"] % self._arity, probability=mids["mid"] / total)
         forecasts = self._run.table("forecasts").rename(columns={"forecaster": "source"}).astype({"source": str})
-        forecasts = forecasts.assign(outcome=forecasts.groupby(["source", "step"]).cumcount()).query(f"outcome < {self._arity}")
+        forecasts = forecasts.assign(outcome=forecasts.groupby(["source", "step"]).cumcount()).query(
+            f"outcome < {self._arity}"
+        )
         table = pd.concat([each[["source", "step", "outcome", "probability"]] for each in (market, forecasts)]).dropna()
         table = table[table["step"] <= len(self._outcomes)].reset_index(drop=True)
         return table.assign(happened=self._outcomes[table["step"].to_numpy() - 1] == table["outcome"])
@@ -134,9 +172,18 @@ class Metrics:
         trades = self._run.table("trades").assign(event=np.flatnonzero(events["kind"] == "make"))
         tops = self._replayed[0].drop(columns="time")
         before = pd.merge_asof(trades[["event", "contract"]], tops, on="event", by="contract")
-        after = pd.merge_asof(trades[["event", "contract"]], tops, on="event", by="contract", direction="forward", allow_exact_matches=False)
+        after = pd.merge_asof(
+            trades[["event", "contract"]],
+            tops,
+            on="event",
+            by="contract",
+            direction="forward",
+            allow_exact_matches=False,
+        )
         payoff, known = self._payoffs(trades)
-        return trades.assign(mid=before["mid"], quoted=before["quoted"], move=after["mid"] - before["mid"], payoff=payoff, known=known)
+        return trades.assign(
+            mid=before["mid"], quoted=before["quoted"], move=after["mid"] - before["mid"], payoff=payoff, known=known
+        )
 
     def _payoffs(self, trades: pd.DataFrame) -> tuple[Floats, Floats]:
         contract, step = trades["contract"].to_numpy(), trades["step"].to_numpy()
@@ -165,10 +212,10 @@ class Metrics:
         exchange, grid, ticks = replay.exchange, replay.exchange.grid, int(replay.exchange.grid.ticks)
         kinds = self._run.table("accounts").sort_values("id")["kind"].tolist()
         sampled = set((thinned(self._run.steps, SAMPLED_STEPS) + 1).tolist())
-        forecasts = self._run.table("forecasts")
-        forecasts = forecasts[forecasts["step"].isin(sampled)].groupby("step")["probability"]
+        announced = self._run.table("forecasts")
+        forecasts = announced[announced["step"].isin(sampled)].groupby("step")["probability"]
         held: dict[tuple[int, str], Floats] = defaultdict(lambda: np.zeros(3))
-        levels = []
+        levels: list[tuple[int, int, float, float]] = []
         while replay.to_next_close():
             if (step := exchange.step) not in sampled:
                 continue
@@ -186,8 +233,19 @@ class Metrics:
         event, time, contract, bid, ask = replay.best_prices().T
         width = np.where((bid > 0) & (ask > bid), (ask - bid) / ticks, np.nan)
         return (
-            pd.DataFrame({"event": event, "time": time / TIME_A_STEP, "contract": contract, "mid": bid / ticks + width / 2, "quoted": width}),
-            pd.DataFrame([(*key, *sums) for key, sums in held.items()], columns=["step", "kind", "long", "used", "saved_by_netting"]),
+            pd.DataFrame(
+                {
+                    "event": event,
+                    "time": time / TIME_A_STEP,
+                    "contract": contract,
+                    "mid": bid / ticks + width / 2,
+                    "quoted": width,
+                }
+            ),
+            pd.DataFrame(
+                [(*key, *sums) for key, sums in held.items()],
+                columns=["step", "kind", "long", "used", "saved_by_netting"],
+            ),
             pd.DataFrame(levels, columns=["step", "side", "price", "quantity"]),
         )
 

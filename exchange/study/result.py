@@ -110,7 +110,15 @@ class Result(Analysis):
     @cached_property
     def sceptics(self) -> pd.DataFrame:
         table = frame({key: [getattr(each, key) for each in self.findings] for key in Finding._fields})
-        return table.astype({"sceptic": "str", "against": "str", "lapsed": "string", "rejected_at": "Int64", "ideal_rejected_at": "Int64"}).set_index("sceptic")
+        return table.astype(
+            {
+                "sceptic": "str",
+                "against": "str",
+                "lapsed": "string",
+                "rejected_at": "Int64",
+                "ideal_rejected_at": "Int64",
+            }
+        ).set_index("sceptic")
 
     @cached_property
     def evidence(self) -> pd.DataFrame:
@@ -132,7 +140,11 @@ class Result(Analysis):
     @cached_property
     def truth(self) -> pd.DataFrame:
         """Reality's own probabilities for each next outcome, if it is a model."""
-        model, history, arity = self.scenario.fresh_reality(), self.simulation.world.history, len(self._exchange.tree.outcomes)
+        model, history, arity = (
+            self.scenario.fresh_reality(),
+            self.simulation.world.history,
+            len(self._exchange.tree.outcomes),
+        )
         steps = range(len(history) if isinstance(model, Model) else 0)
         return frame(
             {

@@ -1,9 +1,7 @@
 """exchange.run."""
 
 import os
-import sys
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -15,7 +13,6 @@ from .progress import tracked
 from .result import Result
 from .scenario import Scenario
 from .sources import Source
-
 
 
 def run(

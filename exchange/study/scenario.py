@@ -20,7 +20,13 @@ from .schema import FORMAT, MAX_QUOTED_CONTRACTS, Market, NewsKeys, Settlement, 
 class Scenario:
     """`tables` holds the scenario as resolved: with its overrides, and with every default written in."""
 
-    def __init__(self, source: sources.Source, overrides: Mapping[str, Any], agents: Mapping[str, Any], origin: tuple[str, Path] | None = None) -> None:
+    def __init__(
+        self,
+        source: sources.Source,
+        overrides: Mapping[str, Any],
+        agents: Mapping[str, Any],
+        origin: tuple[str, Path] | None = None,
+    ) -> None:
         self.tables, self.name, folder = sources.read(source)
         self.name, folder = origin or (self.name, folder)
         if "scenario" in self.tables and "market" not in self.tables:
@@ -73,7 +79,9 @@ class Scenario:
 
     def fresh_reality(self) -> Any:
         """Another Reality, which has seen no outcomes yet."""
-        return self.builder.model(self.tables["reality"], "reality", Reality) if isinstance(self.reality, Model) else None
+        return (
+            self.builder.model(self.tables["reality"], "reality", Reality) if isinstance(self.reality, Model) else None
+        )
 
     def _news(self, where: str, table: Table) -> News:
         keys = self.builder.build(NewsKeys, table, where)

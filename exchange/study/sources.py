@@ -20,7 +20,11 @@ Source = str | os.PathLike[str] | Mapping[str, Any]
 def shipped(*folders: str) -> dict[str, Path]:
     """The scenarios (in ".") and studies (in "studies") that come with the package, by name."""
     root = Path(str(files("exchange_scenarios")))
-    return {path.stem: path for folder in folders or (".", "studies") for path in sorted(root.joinpath(folder).glob("*.toml"))}
+    return {
+        path.stem: path
+        for folder in folders or (".", "studies")
+        for path in sorted(root.joinpath(folder).glob("*.toml"))
+    }
 
 
 def read(source: Source, in_folder: str = "scenario.toml") -> tuple[Table, str, Path]:

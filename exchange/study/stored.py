@@ -88,7 +88,9 @@ class StoredRun(Analysis):
             raise InputError(f"{self.folder}: the log cannot be replayed: {error}") from None
         rebuilt, stored = replay.exchange.events(), self.table("events")
         numbers = [name for name in rebuilt if name != "kind"]
-        differs = (rebuilt[numbers] != stored[numbers]).any(axis=1) | (rebuilt["kind"].astype(str) != stored["kind"].astype(str))
+        differs = (rebuilt[numbers] != stored[numbers]).any(axis=1) | (
+            rebuilt["kind"].astype(str) != stored["kind"].astype(str)
+        )
         if differs.any():
             raise InputError(f"{self.folder}: event {int(differs.argmax()):,} does not follow from those before it")
         if replay.exchange.digest() != self.digest:

@@ -22,18 +22,37 @@ def price_figure(run: Analysis) -> go.Figure:
 
     quotes, truth, happened = own(run.table("quotes")), own(run.table("truth"), "outcome"), run.table("outcomes")
     if len(truth):
-        chart.add_scatter(x=truth["step"], y=truth["probability"], name="truth", line={"color": colour(2), "width": 1, "shape": "hvh"}, mode="lines")
+        chart.add_scatter(
+            x=truth["step"],
+            y=truth["probability"],
+            name="truth",
+            line={"color": colour(2), "width": 1, "shape": "hvh"},
+            mode="lines",
+        )
     elif len(happened) >= 60:
         window = max(30, len(happened) // 100)
         frequency = (happened["outcome"] == outcome).rolling(window, center=True).mean().iloc[thinned(len(happened))]
-        chart.add_scatter(x=frequency.index + 1, y=frequency, name=f"frequency over {window} steps", line={"color": colour(2), "width": 1})
+        chart.add_scatter(
+            x=frequency.index + 1,
+            y=frequency,
+            name=f"frequency over {window} steps",
+            line={"color": colour(2), "width": 1},
+        )
     for side, shade in ("ask", 1), ("bid", 0):
         if quotes[side].notna().any():
-            chart.add_scatter(x=quotes["step"], y=quotes[side], name=side, line={"color": colour(shade), "width": 1.5, "shape": "hvh"}, mode="lines")
+            chart.add_scatter(
+                x=quotes["step"],
+                y=quotes[side],
+                name=side,
+                line={"color": colour(shade), "width": 1.5, "shape": "hvh"},
+                mode="lines",
+            )
     for name, table in list(run.table("forecasts").groupby("forecaster", observed=True))[:4]:
         rows = own(table)
         line = {"color": "#1f2933", "dash": "dot", "width": 1.5, "shape": "hvh"}
-        chart.add_scatter(x=rows["step"], y=rows["probability"], name=plain(f"{name}'s forecast"), line=line, mode="lines")
+        chart.add_scatter(
+            x=rows["step"], y=rows["probability"], name=plain(f"{name}'s forecast"), line=line, mode="lines"
+        )
     return chart
 
 
@@ -46,7 +65,13 @@ def tree_figure(run: Analysis) -> go.Figure | None:
     last = quotes[quotes["step"] == step].drop_duplicates("prefix").set_index("prefix")
     announced = forecasts[forecasts["step"] == step].drop_duplicates("prefix").set_index("prefix")["probability"]
     depths = [depth for depth in range(1, min(market["horizon"], 4) + 1) if len(outcomes) ** depth <= MOST_NODES]
-    chart = figure("", "", height=max(220, 100 + 42 * len(outcomes) ** depths[-1]), showlegend=False, margin={"t": 20, "b": 10, "l": 10})
+    chart = figure(
+        "",
+        "",
+        height=max(220, 100 + 42 * len(outcomes) ** depths[-1]),
+        showlegend=False,
+        margin={"t": 20, "b": 10, "l": 10},
+    )
     chart.update_xaxes(visible=False, range=[0.55, len(depths) + 0.5]).update_yaxes(visible=False, range=[1, 0])
     lines: list[tuple[float | None, float | None]] = []
     for depth in depths:
@@ -54,11 +79,21 @@ def tree_figure(run: Analysis) -> go.Figure | None:
         for place, prefix in enumerate(itertools.product(outcomes, repeat=depth)):
             name, height = ", ".join(prefix), (place + 0.5) / count
             parent = (place // len(outcomes) + 0.5) / (count // len(outcomes))
-            lines += [(max(depth - 1, 0.6), parent), (depth - 0.5 + 0.1 * (depth == 1), parent), (depth - 0.5 + 0.1 * (depth == 1), height), (depth, height), (None, None)]
+            lines += [
+                (max(depth - 1, 0.6), parent),
+                (depth - 0.5 + 0.1 * (depth == 1), parent),
+                (depth - 0.5 + 0.1 * (depth == 1), height),
+                (depth, height),
+                (None, None),
+            ]
             bid, ask = (last[side].get(name, float("nan")) for side in ("bid", "ask"))
-            prices = f"{bid:g} / {ask:g}".replace("nan", "none") + (f" ({announced[name]:.3g})" if name in announced else "")
+            prices = f"{bid:g} / {ask:g}".replace("nan", "none") + (
+                f" ({announced[name]:.3g})" if name in announced else ""
+            )
             text = f"<b>{plain(prefix[-1][:20])}</b>  {prices}"
-            chart.add_annotation(x=depth, y=height, text=text, showarrow=False, bgcolor="#f5f7fa", bordercolor="#cbd2d9", borderpad=4)
+            chart.add_annotation(
+                x=depth, y=height, text=text, showarrow=False, bgcolor="#f5f7fa", bordercolor="#cbd2d9", borderpad=4
+            )
     x, y = zip(*lines, strict=True)
     return chart.add_scatter(x=x, y=y, mode="lines", line={"color": GREY, "width": 1}, hoverinfo="skip")
 
@@ -75,7 +110,11 @@ def book_figure(run: Analysis) -> go.Figure | None:
         for side, name, shade, edge in (BUY, "bids", 0, low), (SELL, "asks", 1, high):
             prices, totals = (own[own["side"] == side][column].tolist() for column in ("price", "total"))
             x, y = (prices[:1] + prices + [edge], [least, *totals, totals[-1]]) if prices else ([], [])
-            drawn.append(go.Scatter(x=x, y=y, name=name, mode="lines", fill="tozeroy", line={"color": colour(shade), "shape": "hv"}))
+            drawn.append(
+                go.Scatter(
+                    x=x, y=y, name=name, mode="lines", fill="tozeroy", line={"color": colour(shade), "shape": "hv"}
+                )
+            )
         return drawn
 
     wide = books["total"].max() > 1000 * books["total"].min()  # an unlimited quote would hide every other order

@@ -26,10 +26,27 @@ class RunReport(Report):
             self.add("Evidence", text, self._sceptic_table(), evidence=self._evidence())
             if explain:
                 self._attribution()
-        self.add("Prices", f"The contract that pays 1 if the next outcome is {outcome}, at each step's close.", prices=price_figure(run))
-        self.add("The tree", "Each contract's bid and ask at the last close, with the forecast in brackets.", tree=tree_figure(run))
-        self.add("The book", f"Resting orders in {outcome}, added up from the best price. Move the slider to change the step.", book=book_figure(run))
-        self.add("Margin", "Collateral is value at the forecast less the worst case. Forecasters are left out.", self._calls(), margin=self._margin())
+        self.add(
+            "Prices",
+            f"The contract that pays 1 if the next outcome is {outcome}, at each step's close.",
+            prices=price_figure(run),
+        )
+        self.add(
+            "The tree",
+            "Each contract's bid and ask at the last close, with the forecast in brackets.",
+            tree=tree_figure(run),
+        )
+        self.add(
+            "The book",
+            f"Resting orders in {outcome}, added up from the best price. Move the slider to change the step.",
+            book=book_figure(run),
+        )
+        self.add(
+            "Margin",
+            "Collateral is value at the forecast less the worst case. Forecasters are left out.",
+            self._calls(),
+            margin=self._margin(),
+        )
         text = "How often an outcome happened, against the probability given to it. Lower scores are better."
         scores = self.metrics.scores().reset_index().head(MOST_LINES)
         self.add("Calibration", text, scores if len(scores) else None, calibration=self._calibration())
@@ -41,7 +58,15 @@ class RunReport(Report):
         return Page(title, lines[0], lines[1:20], self.sections)
 
     def _sceptic_table(self) -> pd.DataFrame:
-        columns = ["log_evidence", "ideal_log_evidence", "rejected_at", "from_outcomes", "from_revisions", "from_costs", "profit"]
+        columns = [
+            "log_evidence",
+            "ideal_log_evidence",
+            "rejected_at",
+            "from_outcomes",
+            "from_revisions",
+            "from_costs",
+            "profit",
+        ]
         table = self.sceptics[columns].round(3).reset_index()
         return table.rename(columns=lambda name: name.replace("_", " "))
 
@@ -55,7 +80,9 @@ class RunReport(Report):
                     chart.add_scatter(x=own["step"], y=own[column], name=plain(title), line=line, mode="lines")
         bar = 1 / self.run.settings["alpha"]
         line = {"color": GREY, "dash": "dash", "width": 1}
-        chart.add_scatter(x=[1, self.run.steps], y=[math.log(bar)] * 2, name=f"rejects at e = {bar:.4g}", line=line, mode="lines")
+        chart.add_scatter(
+            x=[1, self.run.steps], y=[math.log(bar)] * 2, name=f"rejects at e = {bar:.4g}", line=line, mode="lines"
+        )
         return chart
 
     def _attribution(self) -> None:
@@ -76,7 +103,9 @@ class RunReport(Report):
             for column, dash, title in ("used", "solid", "used"), ("saved_by_netting", "dot", "saved by netting"):
                 if (own[column] > 0).any():
                     line = {"color": colour(index), "dash": dash, "width": 1.5}
-                    chart.add_scatter(x=own["step"], y=own[column], name=plain(f"{kind}: {title}"), line=line, mode="lines")
+                    chart.add_scatter(
+                        x=own["step"], y=own[column], name=plain(f"{kind}: {title}"), line=line, mode="lines"
+                    )
         return chart
 
     def _calls(self) -> pd.DataFrame | None:
@@ -86,15 +115,28 @@ class RunReport(Report):
     def _calibration(self) -> go.Figure | None:
         chart = figure("probability", "frequency", xaxis_range=[0, 1], yaxis_range=[-0.03, 1.03])
         for index, (source, own) in enumerate(list(self.metrics.calibration().groupby("source"))[:MOST_LINES]):
-            error = {"array": 1.96 * np.sqrt(own["probability"] * (1 - own["probability"]) / own["count"]), "thickness": 1}
+            error = {
+                "array": 1.96 * np.sqrt(own["probability"] * (1 - own["probability"]) / own["count"]),
+                "thickness": 1,
+            }
             marker = {"size": 11 - 3 * (index % 2), "symbol": index % 4, "color": colour(index)}
-            chart.add_scatter(x=own["probability"], y=own["frequency"], error_y=error, name=plain(source), mode="markers", marker=marker)
+            chart.add_scatter(
+                x=own["probability"],
+                y=own["frequency"],
+                error_y=error,
+                name=plain(source),
+                mode="markers",
+                marker=marker,
+            )
         return chart.add_shape(type="line", x0=0, y0=0, x1=1, y1=1, line={"color": GREY, "width": 1}, layer="below")
 
     def _quality(self) -> pd.DataFrame:
         spreads, activity = self.metrics.spreads(), self.metrics.activity()
         everything = pd.Series(0, spreads.index)
-        rows = {f"{name} spread": weighted(spreads[name], spreads["quantity"], everything).mean() for name in ("quoted", "effective", "realised")}
+        rows = {
+            f"{name} spread": weighted(spreads[name], spreads["quantity"], everything).mean()
+            for name in ("quoted", "effective", "realised")
+        }
         rows |= {
             "volume a step": activity["volume"].mean(),
             "open interest": activity["open_interest"].mean(),

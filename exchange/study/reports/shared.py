@@ -35,5 +35,7 @@ def stacked_losses(labels: Sequence[str], parts: pd.DataFrame) -> go.Figure:
     for index, part in enumerate(PARTS):
         if (parts[part].abs() > 1e-4).any():
             shade = GREY if part == "other" else colour(index)
-            chart.add_bar(y=[*map(plain, labels)], x=parts[part], name=part.replace("_", " "), orientation="h", marker_color=shade)
+            chart.add_bar(
+                y=[*map(plain, labels)], x=parts[part], name=part.replace("_", " "), orientation="h", marker_color=shade
+            )
     return chart

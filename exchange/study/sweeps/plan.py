@@ -45,7 +45,11 @@ class Plan:
             tables["scenario"] = folder / inner
         for key in "set", "vary":
             tables[key] = {**_flat(tables.get(key, {})), **sources.plain_values(given.get(key) or {})}
-        tables |= {key: sources.plain_values(value) for key, value in given.items() if value is not None and key not in ("set", "vary")}
+        tables |= {
+            key: sources.plain_values(value)
+            for key, value in given.items()
+            if value is not None and key not in ("set", "vary")
+        }
         builder = Builder(name, folder)
         self.study = study = builder.build(Study, tables, "")
         count = 1
@@ -90,7 +94,7 @@ def _flat(table: Any, prefix: str = "") -> Any:
     """Dotted keys that were written without quotes. A table with a `kind` is one value."""
     if not isinstance(table, dict):
         raise InputError(f"`set` and `vary` must be tables; got {table!r}")
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in table.items():
         nested = isinstance(value, dict) and value and not isinstance(value.get("kind"), str)
         flat |= _flat(value, f"{prefix}{key}.") if nested else {prefix + key: value}

@@ -19,7 +19,7 @@ def varied_keys(results: pd.DataFrame) -> list[str]:
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
     """A row for each cell and sceptic of a sweep's results. Each figure has `_low` and `_high` columns."""
-    keys, failed = varied_keys(results), results["error"].notna().groupby(results["cell"]).sum()
+    keys, failed = varied_keys(results), results["error"].notna().groupby(results["cell"]).sum().to_dict()
     rows = []
     for (cell, sceptic), runs in results[results["error"].isna()].groupby(["cell", "sceptic"], sort=False):
         steps = runs["steps"].to_numpy(float)
@@ -36,7 +36,11 @@ def summarise(results: pd.DataFrame) -> pd.DataFrame:
             **{f"lost_to_{part}": mean(runs[f"lost_to_{part}"]) for part in PARTS},
         }
         row = {"cell": cell, **{key: runs[key].iloc[0] for key in keys}, "sceptic": sceptic, "runs": len(runs)}
-        row |= {"failed": failed[cell], "censored": int(np.isinf(rejected_at).sum()), "lapsed": int(runs["lapsed"].count())}
+        row |= {
+            "failed": failed[cell],
+            "censored": int(np.isinf(rejected_at).sum()),
+            "lapsed": int(runs["lapsed"].count()),
+        }
         row["closed_form_growth"] = runs["closed_form_growth"].iloc[0]
         for name, triple in figures.items():
             row |= dict(zip((name, f"{name}_low", f"{name}_high"), triple, strict=True))

@@ -49,7 +49,9 @@ class Sweep:
         lost = {part: worst[f"lost_to_{part}"] for part in PARTS if worst[f"lost_to_{part}"] > 0.01}
         if lost:
             largest = max(lost, key=lost.__getitem__)
-            text += f", where most of the loss is to {'other causes' if largest == 'other' else largest.replace('_', ' ')}"
+            text += (
+                f", where most of the loss is to {'other causes' if largest == 'other' else largest.replace('_', ' ')}"
+            )
         return text + "."
 
     def overview(self) -> pd.DataFrame:
@@ -66,14 +68,14 @@ class Sweep:
         table = cells[[*self.keys, "sceptic", "runs"]].copy()
         for title, (name, form) in shown.items():
             triples = cells[[name, f"{name}_low", f"{name}_high"]].itertuples(index=False)
-            table[title] = [_interval(*triple, form=form) for triple in triples]
+            table[title] = [_interval(form, *triple) for triple in triples]
         return table
 
     def notes(self) -> list[str]:
         notes = []
         if len(self.failures):
             first = self.failures.iloc[0]
-            notes.append(f"{len(self.failures):,} runs failed, and are left out. The first, in cell {first['cell']}: {first['error']}")
+            notes.append(f"{len(self.failures):,} runs failed. The first, in cell {first['cell']}: {first['error']}")
         if (noted := self.results["note"].dropna()).size:
             notes.append(f"Some reruns for the attribution or the false alarms failed. The first: {noted.iloc[0]}")
         if lapsed := self.results["lapsed"].count():
@@ -111,6 +113,6 @@ def short(key: str) -> str:
     return key.removeprefix("market.").removeprefix("agents.")
 
 
-def _interval(value: float, low: float, high: float, form: str) -> str:
+def _interval(form: str, value: float, low: float, high: float) -> str:
     middle, *ends = ("never" if each == math.inf else format(each, form) for each in (value, low, high))
     return "-" if math.isnan(value) else middle if math.isnan(low) else f"{middle} ({ends[0]} to {ends[1]})"

@@ -42,7 +42,12 @@ def _rows(task: Task) -> list[dict[str, Any]]:
     scenario = bundle.load(task.seed)
     result = _finished(scenario)
     events = [each.event for each in result.simulation.desk.events]
-    common = {"steps": result.steps, "margin_calls": events.count("call"), "defaults": events.count("default"), "digest": result.digest}
+    common = {
+        "steps": result.steps,
+        "margin_calls": events.count("call"),
+        "defaults": events.count("default"),
+        "digest": result.digest,
+    }
     rows = {each.sceptic: {**each._asdict(), **common} for each in result.findings}
     # A variation that fails leaves its own columns empty, and says why in `note`.
     try:
