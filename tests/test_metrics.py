@@ -53,9 +53,11 @@ def column(table, name):
 
 def test_quoted_spread_and_depth(metrics):
     quoted = metrics.quoted()
-    assert tuple(
-        column(quoted, n) for n in ("spread", "mid", "depth")
-    ) == ([0.06, 0.2, 0.1], [0.33, 0.5, 0.15], [2, 9, 2.5])
+    assert tuple(column(quoted, n) for n in ("spread", "mid", "depth")) == (
+        [0.06, 0.2, 0.1],
+        [0.33, 0.5, 0.15],
+        [2, 9, 2.5],
+    )
 
 
 def test_effective_and_realised_spreads(metrics):
@@ -84,7 +86,7 @@ def test_profit_by_kind(metrics):
 
 
 def test_collateral(metrics):
-    """The maker has 1.88 from trading and is short 3. On rain it can lose 3 + 8 * 0.4 + 2 * 0.3; on dry, 4 + 2 * 0.64."""
+    """The maker is short 3. On rain it can lose 3 + 8 * 0.4 + 2 * 0.3; on dry, 4 + 2 * 0.64."""
     held = metrics.collateral().query("step == 1 and kind == 'Player'").iloc[0]
     assert held["used"] == pytest.approx((6.8 - 3 * 0.7) + 6 * 0.7 + 3 * 0.3)
     assert held["saved_by_netting"] == pytest.approx(3 + 8 * 0.4 + 2 * 0.64 - 6.8)

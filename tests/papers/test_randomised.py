@@ -15,7 +15,7 @@ from exchange.theory.randomised import games, sceptics
 from exchange.theory.randomised.forecasters import Defensive, Randomised, on_grid
 from exchange.theory.randomised.games import BinarySceptic, FiniteSceptic, Mixture, game_one, game_two, honest
 from exchange.theory.randomised.sceptics import Average, Doubler, FromTest, LargeNumbers, bins, calibration, contrarian
-from exchange_agents.randomised import Calibration, RandomisedForecaster
+from exchange_agents.randomised import Binned, RandomisedForecaster
 
 
 class Steps(BinarySceptic):
@@ -143,7 +143,7 @@ def test_bad_settings_name_their_cause(make, message):
         make()
 
 
-class Stepped(Calibration):
+class Stepped(Binned):
     def strategy(self):
         return Steps(0.9, -0.3)
 

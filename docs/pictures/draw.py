@@ -1,0 +1,57 @@
+"""Runs the shipped studies, prints their tables, and draws the pictures of docs/studies.md. It needs Chromium.
+
+python docs/pictures/draw.py [STUDY ...]
+"""
+
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+import exchange
+from exchange.report.page import Page, Section
+
+FIGURES = {
+    "spread": "steps",
+    "depth": "evidence",
+    "margin": "growth",
+    "borrowing": "defaults",
+    "tick": "growth",
+    "futures": "growth",
+    "venues": "attribution",
+    "mechanisms": "growth",
+    "latency": "profit",
+    "implied": "profit",
+}
+COLUMNS = [
+    "sceptic",
+    "growth",
+    "log_evidence",
+    "power",
+    "false_alarms",
+    "mean_steps",
+    "profit",
+    "margin_calls",
+    "defaults",
+]
+
+
+def main(names):
+    for name in names:
+        sweep = exchange.Sweep(exchange.sweep(name), name)
+        print(name, sweep.cells[sweep.keys + COLUMNS].round(4).to_string(), *sweep.notes(), sep="\n", flush=True)
+        with tempfile.TemporaryDirectory() as folder, sync_playwright() as playwright:
+            path = Page(name, "", [], [Section("", "", [sweep.figures()[FIGURES[name]]])]).save(
+                Path(folder, "page.html")
+            )
+            page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+            page.set_viewport_size({"width": 800, "height": 900})
+            page.goto(path.as_uri())
+            page.wait_for_selector(".main-svg")
+            page.locator(".figure").screenshot(path=Path(__file__).with_name(f"{name}.png"))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or FIGURES)
