@@ -98,6 +98,7 @@ def test_scores_and_calibration(metrics):
     assert scores.loc["(market)"].tolist() == pytest.approx([2 * (1 - rain) ** 2, -math.log(rain), 1])
     assert scores.loc["Quiet"].tolist() == pytest.approx([(0.18 + 0.98) / 2, -math.log(0.21) / 2, 2])
     bins = metrics.calibration().query("source == 'Quiet'")
+    assert bins["outcome"].tolist() == ["dry", "rain"]
     assert bins[["probability", "frequency", "count"]].to_numpy().ravel() == pytest.approx([0.3, 0.5, 2, 0.7, 0.5, 2])
 
 

@@ -106,9 +106,10 @@ class Metrics:
         )
 
     def calibration(self, bins: int = 10) -> pd.DataFrame:
-        """For each source and bin of probability: the mean probability, and how often the outcome happened."""
-        table = self._predictions
-        groups = table.groupby(["source", _bin(table["probability"], bins)])
+        """For each source, outcome and bin of probability: the mean probability, and how often the outcome happened."""
+        labels = dict(enumerate(map(str, self._run.settings["market"]["outcomes"])))
+        table = self._predictions.assign(outcome=self._predictions["outcome"].map(labels))
+        groups = table.groupby(["source", "outcome", _bin(table["probability"], bins)])
         return groups.agg(
             probability=("probability", "mean"), frequency=("happened", "mean"), count=("happened", "size")
         ).reset_index()

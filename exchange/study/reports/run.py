@@ -47,7 +47,7 @@ class RunReport(Report):
             self._calls(),
             margin=self._margin(),
         )
-        text = "How often an outcome happened, against the probability given to it. Lower scores are better."
+        text = "How often an outcome happened, against its probability. Bars show what chance allows. Lower scores are better."
         scores = self.metrics.scores().reset_index().head(MOST_LINES)
         self.add("Calibration", text, scores if len(scores) else None, calibration=self._calibration())
         self.add("Market quality", "Spreads are means over trades, weighted by quantity.", self._quality())
@@ -114,7 +114,10 @@ class RunReport(Report):
 
     def _calibration(self) -> go.Figure | None:
         chart = figure("probability", "frequency", xaxis_range=[0, 1], yaxis_range=[-0.03, 1.03])
-        for index, (source, own) in enumerate(list(self.metrics.calibration().groupby("source"))[:MOST_LINES]):
+        bins, outcomes = self.metrics.calibration(), self.run.settings["market"]["outcomes"]
+        if len(outcomes) == 2:  # the other outcome is its mirror image
+            bins = bins[bins["outcome"] == str(outcomes[1])]
+        for index, (source, own) in enumerate(list(bins.groupby("source"))[:MOST_LINES]):
             error = {
                 "array": 1.96 * np.sqrt(own["probability"] * (1 - own["probability"]) / own["count"]),
                 "thickness": 1,

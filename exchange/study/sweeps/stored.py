@@ -114,5 +114,5 @@ def short(key: str) -> str:
 
 
 def _interval(form: str, value: float, low: float, high: float) -> str:
-    middle, *ends = ("never" if each == math.inf else format(each, form) for each in (value, low, high))
+    middle, *ends = ("not yet" if each == math.inf else format(each, form) for each in (value, low, high))
     return "-" if math.isnan(value) else middle if math.isnan(low) else f"{middle} ({ends[0]} to {ends[1]})"
