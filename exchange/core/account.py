@@ -17,8 +17,10 @@ class Holding(Entry):
 
     def __init__(self, account: Account, book: Book, parent: Holding | None) -> None:
         super().__init__(book.contract)
+        # What every order touches comes first, to share as few cache lines as it can.
         self.account: Final = account
         self.book = book
+        self.stale = True  # whether the sums below are out of date; if so, they are in every ancestor too
         self.position: i64 = 0
         self.buying: i64 = 0  # lots in open orders
         self.selling: i64 = 0
@@ -27,7 +29,6 @@ class Holding(Entry):
         self.basis: i64 = 0  # what the position cost, in the same sense. Kept only if a fee or limit needs it
         self.flow: i64 = 0  # money received less money paid for this contract. Likewise
         self.order_fees: i64 = 0  # what more those orders can lose to fees on paths through this contract than off them
-        self.stale = True  # whether the sums below are out of date; if so, they are in every ancestor too
         self.least: i64 = 0  # the least sum of values on a path from here to a leaf
         self.unnetted: i64 = 0  # the sum of each contract's own worst case, from here down
         self.short_fees: i64 = 0  # the fees on profit due if every short from here down wins
@@ -45,25 +46,26 @@ class Holding(Entry):
 @final
 class Account:
     def __init__(self, number: i64, name: str, margin: i64, sponsored: bool) -> None:
+        # What every order touches comes first, to share as few cache lines as it can.
         self.number: Final = number
-        self.margin: Final = margin
-        self.sponsored: Final = sponsored
         self.restricted = False  # whether a rule limits its positions, apart from their collateral
         self.costed = False  # whether its holdings keep `basis` and `flow`
+        self.cash: i64 = 0
+        self.reserved: i64 = 0  # what open orders can lose on paths that avoid their contracts
+        self.slack: i64 = 0  # at most the free collateral: orders that fit in it skip the exact check
+        self.turnover: i64 = 0  # at least the lots in positions and open orders, with the same purpose
+        self.recent: Holding | None = None  # the one last looked up
+        self.orders = vec[Order | None]()  # the first `order_count` are open, in no particular order
+        self.order_count: i64 = 0
+        self.margin: Final = margin
+        self.sponsored: Final = sponsored
         self.exposed = False  # whether it has ever been able to end below 0
         self.capital: i64 = 0  # what a stake limit is a fraction of
         self.settlement_fees: i64 = 0  # at the latest reveal
         self.winnings: i64 = 0
         self.interest: i64 = 0
-        self.cash: i64 = 0
-        self.reserved: i64 = 0  # what open orders can lose on paths that avoid their contracts
-        self.slack: i64 = 0  # at most the free collateral: orders that fit in it skip the exact check
-        self.turnover: i64 = 0  # at least the lots in positions and open orders, with the same purpose
         self.holdings: Final = Table(4)
-        self.orders = vec[Order]()  # the first `order_count` are open, in no particular order
-        self.order_count: i64 = 0
         self.root: Holding | None = None
-        self.recent: Holding | None = None  # the one last looked up
         self.spare: Holding | None = None  # settled holdings, chained through `parent`
         self.name: Final = name
         self.deposited = 0  # less withdrawals
@@ -96,13 +98,16 @@ class Account:
 
     def unseat(self, order: Order) -> None:
         self.order_count -= 1
-        last = self.orders[self.order_count]
+        orders = self.orders
+        last = orders[self.order_count]
+        assert last is not None
         last.seat = order.seat
-        self.orders[order.seat] = last
+        orders[order.seat] = last
+        orders[self.order_count] = None  # now, while the order is in the processor's cache
 
     def open_orders(self) -> list[Order]:
         """Oldest first."""
-        orders = [self.orders[seat] for seat in range(self.order_count)]
+        orders = [order for order in self.orders[: self.order_count] if order is not None]
         if len(orders) > 32:
             return sorted(orders, key=order_id)
         for end in range(1, len(orders)):  # an insertion sort: for a few orders, far quicker than calling a key

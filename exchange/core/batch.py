@@ -40,34 +40,36 @@ class BatchResult:
 
 
 def run_batch(state: State, given: list[ArrayLike]) -> BatchResult:
-    columns = _columns(given)
-    codes = np.empty(len(columns[0]), np.int64)
-    for start in range(0, len(codes), CHUNK):
-        chunk = [np.ascontiguousarray(column[start : start + CHUNK], np.int64) for column in columns]
-        codes[start : start + CHUNK] = as_array(_run_chunk(state, chunk))
+    columns: list[NDArray[np.int64]] = [np.array(column, copy=None, ndmin=1) for column in given]
+    rows = 1
+    for index, column in enumerate(columns):
+        if column.dtype.kind not in "iu" and column.size > 0:
+            raise Rejected("not_an_integer", f"expected {COLUMNS[index]} as integers, and got {column.dtype}")
+        if column.ndim > 1 or (len(column) != 1 and rows != 1 and len(column) != rows):
+            shapes = [each.shape for each in columns]
+            raise Rejected("bad_batch", f"columns must be numbers or flat arrays of one length; got {shapes}")
+        rows = rows if len(column) == 1 else len(column)
+    codes = np.empty(rows, np.int64)
+    for start in range(0, rows, CHUNK):
+        codes[start : start + CHUNK] = as_array(_run_chunk(state, columns, start, min(rows - start, CHUNK)))
     return BatchResult(codes)
 
 
-def _columns(given: list[ArrayLike]) -> list[NDArray[np.int64]]:
-    arrays = [np.atleast_1d(column) for column in given]
-    for index, array in enumerate(arrays):
-        if array.size > 0 and array.dtype.kind not in "iu":
-            raise Rejected("not_an_integer", f"expected {COLUMNS[index]} as integers, and got {array.dtype}")
-    shapes = {array.shape for array in arrays} - {(1,)}
-    if len(shapes) > 1 or any(array.ndim > 1 for array in arrays):
-        raise Rejected("bad_batch", f"columns must be numbers or flat arrays of one length; got {sorted(shapes)}")
-    rows = shapes.pop()[0] if shapes else 1
-    return [array if len(array) == rows else array.repeat(rows) for array in arrays]
+def _part(column: NDArray[np.int64], start: int, rows: int) -> vec[i64]:
+    if len(column) == 1:
+        value: i64 = int(column.astype(np.int64).item())
+        return vec[i64]([value] * rows)
+    return vec[i64](np.ascontiguousarray(column[start : start + rows], np.int64))
 
 
-def _run_chunk(state: State, chunk: list[NDArray[np.int64]]) -> vec[i64]:
-    actions = vec[i64](chunk[0])
-    accounts = vec[i64](chunk[1])
-    contracts = vec[i64](chunk[2])
-    sides = vec[i64](chunk[3])
-    prices = vec[i64](chunk[4])
-    lots = vec[i64](chunk[5])
-    codes = vec[i64](chunk[6])  # comes in as the orders to cancel
+def _run_chunk(state: State, columns: list[NDArray[np.int64]], start: int, rows: int) -> vec[i64]:
+    actions = _part(columns[0], start, rows)
+    accounts = _part(columns[1], start, rows)
+    contracts = _part(columns[2], start, rows)
+    sides = _part(columns[3], start, rows)
+    prices = _part(columns[4], start, rows)
+    lots = _part(columns[5], start, rows)
+    codes = _part(columns[6], start, rows)  # comes in as the orders to cancel
     for row in range(len(actions)):
         action = actions[row]
         if action == CANCEL:

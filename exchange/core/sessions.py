@@ -50,6 +50,5 @@ def clear(state: State, prices: dict[int, int]) -> None:
 def _resting(state: State) -> list[Order]:
     orders: list[Order] = []
     for account in state.accounts:
-        for seat in range(account.order_count):
-            orders.append(account.orders[seat])
+        orders.extend(account.open_orders())
     return sorted(orders, key=order_id)

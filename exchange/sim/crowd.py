@@ -1,26 +1,28 @@
 """The view of a population: many accounts, read and traded as numpy arrays."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from ..core.codes import CANCEL, LIMIT, MARKET
+from ..core.codes import CANCEL
 from ..core.refusals import REFUSALS, Rejected
 from ..theory.layout import Floats, Integers
 from .public import Public
-from .rounding import many_to_lots, many_to_ticks
+from .rounding import to_batch
 from .seat import Seat
 
 
 class CrowdView:
     """Members are numbered from 0. `market` has everything public: the books, the trades, the forecast and the news."""
 
-    __slots__ = ("_exchange", "_first", "_members", "_seat", "market", "rng", "size")
+    __slots__ = ("_accounts", "_exchange", "_first", "_seat", "market", "rng", "size")
 
     def __init__(self, seat: Seat) -> None:
         self._seat = seat
         self._exchange = seat.world.exchange
         self._first = seat.account
-        self._members = np.arange(len(seat.accounts))
+        self._accounts = np.array(seat.accounts)
         self.market = Public(seat)
         self.rng = seat.rng
         self.size = len(seat.accounts)
@@ -47,21 +49,14 @@ class CrowdView:
 
         Returns the ids, with 0 for a refusal.
         """
-        who = self._members if members is None else np.arange(self.size)[np.asarray(members)]
-        grid, sides = self._exchange.grid, np.asarray(side)
-        prices = np.asarray(np.nan if price is None else price, np.float64)
-        columns = {
-            "action": np.where(np.isnan(prices), MARKET, LIMIT),
-            "account": who + self._first,
-            "contract": np.asarray(contract),
-            "side": sides,
-            "price": many_to_ticks(grid, sides, prices),
-            "quantity": many_to_lots(grid, np.asarray(quantity, np.float64)),
-        }
+        who = self._accounts if members is None else self._accounts[np.asarray(members)].ravel()
+        sides = _column(side, np.int64, len(who))
+        prices = _column(np.nan if price is None else price, np.float64, len(who))
+        columns = to_batch(self._exchange.grid, sides, prices, _column(quantity, np.float64, len(who)))
+        columns |= {"account": who, "contract": np.array(contract)}
         if (line := self._seat.line) is None:
             return self._place(columns)
-        copies = {name: column.copy() for name, column in columns.items()}
-        return np.array(line.send_many(lambda: self._place(copies).tolist(), len(who)), np.int64)
+        return np.array(line.send_many(lambda: self._place(columns).tolist(), len(who)), np.int64)
 
     def cancel(self, orders: ArrayLike) -> NDArray[np.bool_]:
         """Which of the ids were resting orders of the population."""
@@ -85,3 +80,10 @@ class CrowdView:
             for code, count in zip(*np.unique(codes[codes < 0], return_counts=True), strict=True):
                 self._seat.refuse(Rejected(REFUSALS[code][0], f"{count:,} orders of a batch"), int(count))
         return np.maximum(codes, 0)
+
+
+def _column(given: ArrayLike, kind: type[np.generic], rows: int) -> Any:
+    column = np.asarray(given, kind, order="C")
+    if column.shape not in ((), (1,), (rows,)):
+        raise ValueError(f"expected a number or one for each of {rows} members; got shape {column.shape}")
+    return column if column.shape == (rows,) else np.full(rows, column)

@@ -2,13 +2,14 @@
 
 import math
 from fractions import Fraction
-from typing import Any, Final
+from typing import Final
 
-import numpy as np
+from librt.vecs import vec
 from mypy_extensions import i64
 
-from ..core.codes import BUY, SELL
+from ..core.codes import BUY, LIMIT, MARKET, SELL
 from ..core.grid import Grid
+from ..core.log import as_array
 from ..core.refusals import Rejected
 from ..theory.layout import Floats, Integers
 
@@ -21,34 +22,43 @@ def _slack(grid: Grid) -> float:
     return min(1e-9 / grid.tick, 1e-3)
 
 
+def _ticks(grid: Grid, side: i64, price: float) -> i64:
+    """A bid rounds down and an ask rounds up. What is off the grid comes out as 0, or as a price of 1."""
+    if not 0.0 < price < 1.0:
+        return grid.ticks if price >= 1.0 else 0
+    scaled = price * float(grid.ticks)
+    return i64(scaled + _slack(grid)) if side == BUY else grid.ticks - i64(float(grid.ticks) - scaled + _slack(grid))
+
+
+def _lots(grid: Grid, quantity: float) -> i64:
+    lots = quantity / grid.lot + LOT_SLACK
+    return i64(min(lots, 4e18)) if lots >= 1.0 else 0
+
+
 def to_ticks(grid: Grid, side: i64, price: float) -> i64:
-    """A bid rounds down and an ask rounds up."""
-    if 0.0 < price < 1.0:
-        scaled = price * float(grid.ticks)
-        ticks = (
-            i64(scaled + _slack(grid)) if side == BUY else grid.ticks - i64(float(grid.ticks) - scaled + _slack(grid))
-        )
-        if 0 < ticks < grid.ticks:
-            return ticks
-    what = "bid" if side == BUY else "ask"
-    raise Rejected("bad_price", f"a price must be from {grid.tick:g} to {1 - grid.tick:g}; the {what} was {price}")
+    ticks = _ticks(grid, side, price)
+    if not 0 < ticks < grid.ticks:
+        what = "bid" if side == BUY else "ask"
+        raise Rejected("bad_price", f"a price must be from {grid.tick:g} to {1 - grid.tick:g}; the {what} was {price}")
+    return ticks
 
 
 def to_lots(grid: Grid, quantity: float) -> i64:
-    lots = quantity / grid.lot + LOT_SLACK
-    if not 1.0 <= lots < 4e18:
+    lots = _lots(grid, quantity)
+    if lots == 0:
         raise Rejected("bad_quantity", f"a quantity must be at least one lot ({grid.lot:g}); got {quantity}")
-    return i64(lots)
+    return lots
 
 
-def many_to_ticks(grid: Grid, side: Any, prices: Floats) -> Integers:
-    """The same for arrays. What is off the grid comes out as 0 or less, or as a price of 1."""
-    ticks = np.floor(np.fmin(np.fmax(prices, 0.0), 1.0) * (side * int(grid.ticks)) + _slack(grid)) * side
-    return np.asarray(ticks, np.int64)
-
-
-def many_to_lots(grid: Grid, quantities: Floats) -> Integers:
-    return np.asarray(np.fmin(np.fmax(quantities / grid.lot + LOT_SLACK, 0.0), 4e18), np.int64)
+def to_batch(grid: Grid, sides: Integers, prices: Floats, quantities: Floats) -> dict[str, Integers]:
+    """Columns for Exchange.batch, from flat arrays of one length. A price of NaN is a market order."""
+    side, price, quantity = vec[i64](sides), vec[float](prices), vec[float](quantities)
+    actions, ticks, lots = vec[i64]([0] * len(side)), vec[i64]([0] * len(side)), vec[i64]([0] * len(side))
+    for row in range(len(side)):
+        actions[row] = MARKET if math.isnan(price[row]) else LIMIT
+        ticks[row] = _ticks(grid, side[row], price[row])
+        lots[row] = _lots(grid, quantity[row])
+    return {"action": as_array(actions), "side": as_array(side), "price": as_array(ticks), "quantity": as_array(lots)}
 
 
 def to_amount(grid: Grid, amount: float) -> Fraction:
@@ -65,6 +75,10 @@ def to_time(steps: float) -> int:
 
 def quote_ticks(grid: Grid, bids: Floats, asks: Floats) -> tuple[Integers, Integers]:
     """Two-sided quotes on the grid. A side with no room comes out as 0."""
-    ticks = int(grid.ticks)
-    ask = np.maximum(many_to_ticks(grid, SELL, np.fmin(asks, 1.0)), 1)
-    return np.minimum(many_to_ticks(grid, BUY, bids), ask - 1), ask % ticks
+    low, high = vec[float](bids), vec[float](asks)
+    bid, ask = vec[i64]([0] * len(low)), vec[i64]([0] * len(low))
+    for row in range(len(low)):
+        above = grid.ticks if math.isnan(high[row]) else max(_ticks(grid, SELL, high[row]), 1)
+        bid[row] = min(_ticks(grid, BUY, low[row]), above - 1)
+        ask[row] = above % grid.ticks
+    return as_array(bid), as_array(ask)

@@ -138,15 +138,12 @@ class Twin:
         forecast = self._forecast()
         if forecast is None:
             self.market = None
-        elif (market := self.market) is not None and (before := market.log_capital) > -math.inf:
-            market.settle(forecast)
-            growth = math.exp(market.log_capital - before) or 1.0
-            market.positions, market.wealth = market.positions / growth, market.wealth / growth
-            market.cash /= growth
+        elif self.market is not None:
+            self.market.revise(forecast)
 
     def settle(self, leaf_prices: Floats) -> None:
         if self.market is not None:
-            self.market.settle(self.seat.world.layout.prices(leaf_prices)[self.layout.levels[-1]])
+            self.market.revise(self.seat.world.layout.prices(leaf_prices)[self.layout.levels[-1]])
 
     def _forecast(self) -> Floats | None:
         assert self.seat.forecaster is not None

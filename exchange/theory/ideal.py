@@ -57,21 +57,25 @@ class IdealMarket:
     def reveal(self, outcome: int, forecast: ArrayLike) -> None:
         """Settle the outcome and re-mark at the next forecast, in one move (D, equations 59 and 60)."""
         self._announce(forecast)
-        wealth = self.wealth.reshape(self.layout.arity, -1)[outcome].repeat(self.layout.arity)
-        capital = float(wealth @ self.forecast)
+        self.wealth = self.wealth.reshape(self.layout.arity, -1)[outcome].repeat(self.layout.arity)
+        self.cash += float(self.positions[outcome])
+        self.positions = self.layout.roll(self.positions, outcome)
+        self._mark()
+
+    def revise(self, forecast: ArrayLike) -> None:
+        """Re-mark at a new forecast, with no outcome. Settlement at fractional prices is the same move."""
+        self._announce(forecast)
+        self._mark()
+
+    def _mark(self) -> None:
+        capital = float(self.wealth @ self.forecast)
         if capital <= 0:
             self.log_capital = -math.inf
             return
         self.log_capital += math.log(capital)
-        self.cash = (self.cash + float(self.positions[outcome])) / capital
-        self.positions = self.layout.roll(self.positions, outcome) / capital
-        self.wealth = wealth / capital
-
-    def settle(self, prices: ArrayLike) -> None:
-        """End the play by paying each leaf a price. The prices sum to 1."""
-        self._announce(prices)
-        capital = float(self.wealth @ self.forecast)
-        self.log_capital += math.log(capital) if capital > 0 else -math.inf
+        self.cash /= capital
+        self.positions = self.positions / capital
+        self.wealth = self.wealth / capital
 
     def _announce(self, forecast: ArrayLike) -> None:
         leaves = np.asarray(forecast, np.float64)

@@ -47,7 +47,7 @@ class RunReport(Report):
             self._calls(),
             margin=self._margin(),
         )
-        text = "How often an outcome happened, against its probability. Bars show what chance allows. Lower scores are better."
+        text = "How often an outcome happened, by its probability. Bars show what chance allows. Low scores are good."
         scores = self.metrics.scores().reset_index().head(MOST_LINES)
         self.add("Calibration", text, scores if len(scores) else None, calibration=self._calibration())
         self.add("Market quality", "Spreads are means over trades, weighted by quantity.", self._quality())
