@@ -9,7 +9,7 @@ from msgspec import Meta
 
 from exchange import Model, Sceptic, Situation
 from exchange.sim.agent import Count, Positive
-from exchange.theory.distortions import distort
+from exchange.theory.distortions import SHIFTS, SLOPES, distort, tilts
 from exchange.theory.kelly import log_optimal
 from exchange.theory.layout import Floats
 
@@ -73,9 +73,6 @@ class Mixture(Learner):
     the average of theirs, so its log evidence is within the log of their number of the best expert's.
     """
 
-    SLOPES = (0.25, 0.5, 0.75, 1.0, 1.35, 2.0, 4.0)
-    SHIFTS = (-1.6, -0.8, -0.4, -0.2, 0.2, 0.4, 0.8, 1.6)
-
     def __init__(self) -> None:
         super().__init__()
         self.log_weights: Floats | None = None
@@ -83,9 +80,7 @@ class Mixture(Learner):
     def believe(self, forecast: Floats, last: int | None) -> Floats:
         each = np.eye(len(forecast))
         if self.log_weights is None:
-            # With two outcomes, favouring one is disfavouring the other.
-            tilts = [0 * each[0], *(shift * row for row in each[len(each) == 2 :] for shift in self.SHIFTS)]
-            experts = list(product(self.SLOPES, tilts, (0.0, *self.SHIFTS)))
+            experts = list(product(SLOPES, tilts(len(forecast)), (0.0, *SHIFTS)))
             self.slopes, self.tilts, self.repeats = (np.vstack(column) for column in zip(*experts, strict=True))
             self.log_weights = np.zeros(len(experts))
         self.beliefs = distort(forecast, self.slopes, self.tilts + (0 if last is None else self.repeats * each[last]))

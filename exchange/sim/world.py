@@ -2,11 +2,12 @@
 
 import hashlib
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 
 import numpy as np
 
 from ..core.codes import BUY
+from ..core.exchange import Exchange
 from ..theory.layout import Floats, Integers, Layout, is_measure, layout
 from ..venue.margin import MarginDesk
 from .clock import Clock
@@ -31,12 +32,23 @@ class Announcement:
         return kept.repeat(self.arity)
 
 
+def after_fees(exchange: Exchange, side: int, ticks: int) -> tuple[float, float]:
+    """Taking one contract at this price wins and loses the same as `weight` contracts at `price` with no fees."""
+    fees, price = exchange.rules.fees, ticks / int(exchange.grid.ticks)
+    stake = price if side == BUY else 1 - price
+    weight = 1 - (fees.profit + fees.commission) * (1 - stake)
+    if weight == 1:
+        return price + side * exchange.taker_fee(ticks), 1.0
+    stake = (stake + exchange.taker_fee(ticks)) / weight
+    return stake if side == BUY else 1 - stake, weight
+
+
 class World:
     def __init__(self, desk: MarginDesk, seed: int) -> None:
         self.desk = desk
         self.mechanism = desk.mechanism
         self.exchange = desk.exchange
-        self.after_fees = lru_cache(4096)(self._after_fees)
+        self.after_fees = lru_cache(4096)(partial(after_fees, desk.exchange))
         self.seed = seed
         self.clock = Clock()
         self.tape = Tape(desk.exchange)
@@ -89,16 +101,6 @@ class World:
     def stream(self, role: str, name: str = "") -> int:
         """A seed keyed by name, so that no other agent's presence changes the draws."""
         return int.from_bytes(hashlib.sha256(f"{self.seed}/{role}/{name}".encode()).digest())
-
-    def _after_fees(self, side: int, ticks: int) -> tuple[float, float]:
-        """Taking one contract at this price wins and loses the same as `weight` contracts at `price` with no fees."""
-        fees, price = self.exchange.rules.fees, ticks / int(self.exchange.grid.ticks)
-        stake = price if side == BUY else 1 - price
-        weight = 1 - (fees.profit + fees.commission) * (1 - stake)
-        if weight == 1:
-            return price + side * self.exchange.taker_fee(ticks), 1.0
-        stake = (stake + self.exchange.taker_fee(ticks)) / weight
-        return stake if side == BUY else 1 - stake, weight
 
     def _first(self, count: int) -> Integers:
         history = self._outcomes[:count]

@@ -5,9 +5,8 @@ from __future__ import annotations
 import copy
 import json
 import shutil
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable
+from contextlib import ExitStack
 from datetime import date, time
 from importlib.metadata import version
 from pathlib import Path
@@ -15,7 +14,6 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from ..errors import InputError
 from .plugins import split_kind, title
 from .result import TABLES, Result
 from .scenario import Scenario
@@ -24,25 +22,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 1
-
-
-@contextmanager
-def new_folder(target: Path) -> Iterator[Path]:
-    """A folder to fill, which becomes `target` only if the block finishes. It is claimed before the work starts."""
-    try:
-        if target.exists() and (not target.is_dir() or any(target.iterdir())):
-            raise InputError(f"{target} already exists, and a run never overwrites it; choose another folder")
-        final = target.resolve()
-        final.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".unfinished-run-", dir=final.parent) as scratch:
-            draft = Path(scratch, "run")  # unlike `scratch`, it has the user's usual permissions
-            draft.mkdir()
-            yield draft
-            if final.exists():
-                final.rmdir()  # fails if anything has been put there meanwhile
-            draft.rename(final)
-    except OSError as error:
-        raise InputError(f"cannot write {target}: {error.strerror or error}") from None
 
 
 def write(result: Result, folder: Path, failure: str | None) -> None:

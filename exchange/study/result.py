@@ -13,7 +13,7 @@ from ..core.frames import frame, labelled, prefixes
 from ..sim.examiner import COLUMNS
 from ..sim.rounding import TIME_A_STEP
 from ..sim.simulation import Simulation
-from ..theory.evidence import first_rejection, log_average
+from ..theory.evidence import first_rejection, for_json, log_average
 from ..theory.layout import Floats
 from ..venue.margin import MARGIN_EVENTS
 from .scenario import Scenario
@@ -95,7 +95,7 @@ class Result:
     def to_json(self) -> dict[str, Any]:
         """What `exchange run --json` prints. JSON has no infinity, so no evidence left is "-inf"."""
         keys = ("log_evidence", "ideal_log_evidence", "rejected_at", "profit")
-        sceptics = {each.sceptic: {key: _json(getattr(each, key)) for key in keys} for each in self.findings}
+        sceptics = {each.sceptic: {key: for_json(getattr(each, key)) for key in keys} for each in self.findings}
         return {"steps": self.steps, "digest": self.digest, "sceptics": sceptics}
 
     @cached_property
@@ -255,9 +255,3 @@ class Result:
             for column in columns:
                 table[column] = table[column].astype(float) / unit
         return table
-
-
-def _json(value: float | None) -> float | str | None:
-    if value is None or math.isnan(value):
-        return None
-    return str(value) if math.isinf(value) else value

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import AgentError
+from ..folders import new_folder
 from . import folder
 from .result import Result
 from .scenario import Scenario
@@ -36,7 +37,7 @@ def run(
     """
     loaded = Scenario(scenario, {**(set or {}), **({} if seed is None else {"seed": seed})}, agents or {})
     failure = None
-    with nullcontext() if out is None else folder.new_folder(Path(out)) as draft:
+    with nullcontext() if out is None else new_folder(Path(out)) as draft:
         if draft is not None:
             folder.write_scenario(loaded, draft)
         simulation = loaded.simulation()

@@ -5,6 +5,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from ..sim.simulation import Simulation
+from ..theory.evidence import e_value
 from .scenario import Scenario
 
 
@@ -41,16 +42,6 @@ def summarise(scenario: Scenario, simulation: Simulation, findings: list[Finding
         lines += ["", "There is no sceptic, so no forecaster was tested."]
     notes = [*_impossible_outcomes(simulation), *_house(simulation, scenario.market.insurance), *_refusals(simulation)]
     return "\n".join(lines + [""] * bool(notes) + notes)
-
-
-def e_value(log_evidence: float) -> str:
-    """exp(log_evidence) as text, at any size."""
-    if abs(log_evidence) < 9 or log_evidence == -math.inf:
-        value = math.exp(log_evidence)
-        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
-    exponent, fraction = divmod(log_evidence / math.log(10), 1)
-    mantissa, carry = f"{10**fraction:.1e}".split("e")
-    return f"{mantissa}e{int(exponent) + int(carry)}"
 
 
 def _verdict(verdict: Finding, sceptics: int, alpha: float) -> list[str]:

@@ -31,3 +31,20 @@ def first_rejection(log_evidence: Floats, alpha: float) -> int | None:
     """The first step, from 1, with evidence of 1 / alpha."""
     steps = np.flatnonzero(log_evidence >= -math.log(alpha))
     return int(steps[0]) + 1 if len(steps) else None
+
+
+def e_value(log_evidence: float) -> str:
+    """exp(log_evidence) as text, at any size."""
+    if abs(log_evidence) < 9 or log_evidence == -math.inf:
+        value = math.exp(log_evidence)
+        return f"{value:,.0f}" if value >= 100 else f"{value:.3g}"
+    exponent, fraction = divmod(log_evidence / math.log(10), 1)
+    mantissa, carry = f"{10**fraction:.1e}".split("e")
+    return f"{mantissa}e{int(exponent) + int(carry)}"
+
+
+def for_json(value: float | None) -> float | str | None:
+    """JSON has no NaN, which becomes null, and no infinity, which becomes text."""
+    if value is None or math.isnan(value):
+        return None
+    return str(value) if math.isinf(value) else value

@@ -86,3 +86,11 @@ def is_measure(forecast: Floats) -> bool:
     """The tolerance lets float32 forecasts through. They are normalised before use."""
     values = forecast.tolist()
     return bool(min(values) >= 0 and abs(sum(values) - 1) <= 1e-6)
+
+
+def inside(bids: Floats, asks: Floats) -> Floats:
+    """The probabilities that lie the same part of the way from each bid to its ask. The first axis is the outcome."""
+    room = (asks - bids).sum(axis=0)
+    way = np.divide(1 - bids.sum(axis=0), room, out=np.zeros_like(room), where=room > 0).clip(0, 1)
+    point: Floats = bids + way * (asks - bids)
+    return point
