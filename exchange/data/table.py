@@ -1,76 +1,193 @@
-"""Reads named columns from a CSV file as people really save it."""
+"""Reads named columns from a CSV file or a workbook as people really save them, or from a DataFrame."""
+
+from __future__ import annotations
 
 import csv
-import io
-import re
-import unicodedata
-from collections.abc import Iterator
+from array import array
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from itertools import islice
+from operator import itemgetter
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..errors import InputError, suggest
+from .column import Column, Origin, plain
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 SEPARATORS = ";\t|,"  # the comma comes last, so that a single column of decimal commas stays whole
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 ROWS_ABOVE_HEADER = 50
+CELLS_AT_ONCE = 1 << 18
 
 
-def plain(text: str) -> str:
-    """Text with the differences of case, width and spacing taken out."""
-    return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
+@dataclass
+class Table:
+    origin: Origin
+    columns: dict[str, Column]  # by plain heading, in the file's order
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns[plain(name)]
+
+    def matching(self, pattern: str) -> list[Column]:
+        return [column for name, column in self.columns.items() if _matches(name, pattern)]
+
+    def take(self, rows: Any) -> Table:
+        origin = self.origin.take(rows)
+        return Table(origin, {key: Column(c.name, c.cells.take(rows), origin) for key, c in self.columns.items()})
 
 
-def read_column(path: Path, name: str) -> Iterator[tuple[int, str]]:
-    """(line number, cell) for each row below the header that is not empty."""
+def read_table(
+    source: Path | pd.DataFrame,
+    names: Sequence[str],
+    decimal: str | None = None,
+    sheet: str | None = None,
+    option: str = "`{}`",
+) -> Table:
+    """The columns with these headings, in which * stands for anything. `option` spells a setting in messages."""
+    origin = Origin(str(source) if isinstance(source, Path) else "the DataFrame", decimal, option)
     try:
-        text = path.read_text(encoding="utf-8-sig")
+        if not isinstance(source, Path):
+            table = _from_frame(source, names, origin)
+        elif source.suffix.lower() in WORKBOOKS:
+            table = _from_workbook(source, names, sheet, origin)
+        else:
+            table = _from_text(source, names, origin)
     except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text; save it as CSV UTF-8") from None
+        raise InputError(f"{source}: not UTF-8 text; save it as CSV UTF-8") from None
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
-    try:
-        separator, above, header = _find_header(path, text, plain(name))
-        column = header.index(plain(name))
-        rows = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
-        gap = 0
-        for row in islice(rows, above + 1, None):
-            if any(cell.strip() for cell in row[len(header) :]):
-                raise InputError(f"{path}, line {rows.line_num}: {len(row)} cells under {len(header)} headings")
-            if not any(cell.strip() for cell in row):
-                gap = gap or rows.line_num
-            elif gap and len(header) == 1:  # in a single column, an empty row is a missing value
-                yield gap, ""
-            else:
-                yield rows.line_num, row[column].strip() if column < len(row) else ""
+        raise InputError(f"{source}: {error.strerror or error}") from None
     except csv.Error as error:
-        raise InputError(f"{path}: not readable as CSV: {error}") from None
+        raise InputError(f"{source}: not readable as CSV: {error}") from None
+    if not len(origin.lines):
+        raise InputError(f"{origin.name}: no rows below the header")
+    return table
 
 
-def _find_header(path: Path, text: str, name: str) -> tuple[str, int, list[str]]:
-    """The separator, the number of rows above the header, and the header: the widest row with the name."""
-    rows = [
-        (separator, above, [plain(cell) for cell in row])
-        for separator in SEPARATORS
-        for above, row in enumerate(
-            islice(csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True), ROWS_ABOVE_HEADER)
-        )
+def _from_text(path: Path, names: Sequence[str], origin: Origin) -> Table:
+    with path.open(encoding="utf-8-sig") as file:
+        top = list(islice(file, ROWS_ABOVE_HEADER))
+        tops = {each: list(csv.reader(top, delimiter=each, skipinitialspace=True)) for each in SEPARATORS}
+        separator, above = _find_header(tops, names, origin)
+        origin.expects_points = separator == ","
+        file.seek(0)
+        rows = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
+        numbered = ((rows.line_num, row) for row in islice(rows, above + 1, None))
+        return _collect(tops[separator][above], numbered, names, origin)
+
+
+def _from_workbook(path: Path, names: Sequence[str], sheet: str | None, origin: Origin) -> Table:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    try:
+        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
+            titles = [title for title in book.sheet_names if sheet is None or plain(title) == plain(sheet)]
+            if not titles:
+                raise InputError(f"{path}: no sheet {sheet!r}; {suggest(sheet, book.sheet_names)}")
+            sheets = {title: book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in titles}
+    except CalamineError as error:
+        raise InputError(f"{path}: not readable as a workbook: {error}") from None
+    tops = {title: [_as_text(row) for row in rows[:ROWS_ABOVE_HEADER]] for title, rows in sheets.items()}
+    title, above = _find_header(tops, names, origin)
+    fitting = [each for each, top in tops.items() if any(not _lacking(row, names) for row in top)]
+    if len(fitting) > 1:
+        raise InputError(f"{path}: sheets {', '.join(fitting)} all have these columns; set {origin.spell('sheet')}")
+    origin.unit, origin.expects_points = "row", True
+    return _collect(tops[title][above], enumerate(map(_as_text, sheets[title][above + 1 :]), above + 2), names, origin)
+
+
+def _as_text(row: Sequence[object]) -> list[str]:
+    return [str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row]
+
+
+def _from_frame(frame: pd.DataFrame, names: Sequence[str], origin: Origin) -> Table:
+    if any(name is not None and name not in frame.columns for name in frame.index.names):
+        frame = frame.reset_index(allow_duplicates=True)
+    header = [str(name) for name in frame.columns]
+    _find_header({"": [header]}, names, origin)
+    origin.unit, origin.expects_points, origin.lines = "position", True, np.arange(len(frame))
+    columns = {}
+    for index in _chosen(header, names, origin):
+        series = frame.iloc[:, index]
+        if series.dtype.kind in "fiu":
+            cells = pa.array(series, from_pandas=True)
+        else:
+            cells = _trimmed(pa.array(series.astype("string[pyarrow]"), from_pandas=True))
+        columns[plain(header[index])] = Column(header[index], cells, origin)
+    return Table(origin, columns)
+
+
+def _matches(heading: str, name: str) -> bool:
+    pattern = plain(name).replace("[", "[[]").replace("?", "[?]")
+    return bool(heading.strip()) and fnmatchcase(plain(heading), pattern)
+
+
+def _lacking(row: Sequence[str], names: Sequence[str]) -> list[str]:
+    return [name for name in names if not any(_matches(cell, name) for cell in row)]
+
+
+def _find_header(tops: dict[str, list[list[str]]], names: Sequence[str], origin: Origin) -> tuple[str, int]:
+    """Among the top rows of each way to read the file, the widest that has all the names."""
+    rows = [(way, above, row) for way, top in tops.items() for above, row in enumerate(top)] or [("", 0, [])]
+    way, above, row = max(rows, key=lambda each: (-len(_lacking(each[2], names)), sum(map(bool, each[2]))))
+    if lacking := _lacking(row, names):
+        advice = suggest(lacking[0], filter(None, map(str.strip, row)))
+        raise InputError(f"{origin.name}: no column {lacking[0]!r}; {advice}")
+    return way, above
+
+
+def _chosen(header: Sequence[str], names: Sequence[str], origin: Origin) -> list[int]:
+    chosen = [index for index, heading in enumerate(header) if any(_matches(heading, name) for name in names)]
+    headings = [plain(header[index]) for index in chosen]
+    for heading in headings:
+        if headings.count(heading) > 1:
+            raise InputError(f"{origin.name}: more than one column is named {heading!r}")
+    return chosen
+
+
+def _collect(header: list[str], rows: Iterable[tuple[int, list[str]]], names: Sequence[str], origin: Origin) -> Table:
+    chosen, lines = _chosen(header, names, origin), array("q")
+    pick = itemgetter(*chosen, chosen[0])  # one to spare, so that it always gives a tuple
+    pieces: list[Any] = []
+    cells: list[str] = []
+    for line, row in _full_rows(rows, len(header), origin):
+        lines.append(line)
+        cells += pick(row)
+        if len(cells) > CELLS_AT_ONCE:
+            pieces.append(pa.array(cells, pa.large_string()))
+            cells = []
+    flat = pa.concat_arrays([*pieces, pa.array(cells, pa.large_string())])
+    origin.lines = np.array(lines)
+    columns = [
+        Column(header[index].strip(), _trimmed(flat[place :: len(chosen) + 1]), origin)
+        for place, index in enumerate(chosen)
     ]
-    named = [row for row in rows if name in row[2]]
-    if not named:
-        widest = max((row[2] for row in rows), key=len, default=[])
-        raise InputError(f"{path}: no column {name!r}; {suggest(name, filter(None, widest))}")
-    found = max(named, key=lambda row: sum(map(bool, row[2])))
-    if found[2].count(name) > 1:
-        raise InputError(f"{path}: more than one column is named {name!r}")
-    return found
+    return Table(origin, {plain(column.name): column for column in columns})
 
 
-def readings(cell: str, decimal: str | None = None) -> set[float]:
-    """The numbers that a cell can mean: one for "1,5" or "1.234,5", and two for "1,234" with no `decimal`."""
-    text = re.sub(r"(?<=\d)[\s'](?=\d{3})", "", plain(cell).replace("\N{MINUS SIGN}", "-"))
-    found = set()
-    for point, group in (".,", ",."):
-        digits = rf"(\d*|[1-9]\d{{0,2}}(\{group}\d{{3}})+)"
-        number = rf"[+-]?(?=\{point}?\d){digits}(\{point}\d*)?([eE][+-]?\d+)?"
-        if decimal in (None, point) and re.fullmatch(number, text):
-            found.add(float(text.replace(group, "").replace(point, ".")))
-    return found
+def _full_rows(rows: Iterable[tuple[int, list[str]]], width: int, origin: Origin) -> Iterator[tuple[int, list[str]]]:
+    """Leaves out empty rows, except that between the values of a single column they are missing values."""
+    gaps: list[int] = []
+    for line, row in rows:
+        if len(row) != width or gaps or not row[0].strip():
+            if "".join(row[width:]).strip():
+                raise InputError(f"{origin.name}, {origin.unit} {line}: {len(row)} cells under {width} headings")
+            if not "".join(row).strip():
+                gaps += [line] * (width == 1)
+                continue
+            yield from ((gap, [""]) for gap in gaps)
+            gaps = []
+            row += [""] * (width - len(row))
+        yield line, row
+
+
+def _trimmed(cells: Any) -> Any:
+    whole = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+    return pc.utf8_trim_whitespace(whole.fill_null(""))

@@ -1,0 +1,66 @@
+"""The `exchange audit` command."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from .options import pairs
+
+Text = str | None
+Several = list[str] | None
+
+
+def _option(metavar: str, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text)
+
+
+def audit(
+    file: Annotated[Path, typer.Argument(help="A CSV file or a workbook, with a row of headings.")],
+    forecast: Annotated[Several, _option("COL", "The forecast; or a column for each outcome, as in H,D,A.")] = None,
+    outcome: Annotated[Several, _option("COL", "What happened; empty while it is not known.")] = None,
+    time: Annotated[Text, _option("COL", "When each forecast was made.")] = None,
+    in_order: Annotated[bool, typer.Option("--in-order", help="The file is oldest first; no --time.")] = False,
+    event: Annotated[Text, _option("COL", "Rows with the same value revise one forecast.")] = None,
+    resolved: Annotated[Text, _option("COL", "When each event's outcome was known.")] = None,
+    leads: Annotated[Text, _option("PATTERN", "A column of forecasts for each lead, as in '*_days_out'.")] = None,
+    lead_unit: Annotated[Text, _option("UNIT", "hours, days or weeks, if the headings do not say.")] = None,
+    bid: Annotated[Several, _option("COL", "With --ask, in place of --forecast.")] = None,
+    ask: Annotated[Several, _option("COL", "With --bid.")] = None,
+    scale: Annotated[Text, _option("NAME", "probability (the default), percent, cents or odds.")] = None,
+    labels: Annotated[Several, _option("A,B", "Outcome labels, in the order of the forecast columns.")] = None,
+    threshold: Annotated[Several, _option("X", "The outcome is an amount, and the event is being above X.")] = None,
+    where: Annotated[Several, _option("COL=VALUE", "Use only these rows. Repeatable.")] = None,
+    belief: Annotated[Several, _option("COL", "Bet with a rival's forecasts.")] = None,
+    belief_scale: Annotated[Text, _option("NAME", "The rival's scale, if it is not --scale.")] = None,
+    spread: Annotated[float, _option("S", "Ask minus bid, added around each forecast.")] = 0.0,
+    venue: Annotated[Text, _option("NAME", "Pay the costs of iem, kalshi, polymarket, predictit or betfair.")] = None,
+    rounding: Annotated[float | None, _option("STEP", "Also test allowing for rounding to this step.")] = None,
+    alpha: Annotated[float, _option("A", "The level of the test.")] = 0.05,
+    dates: Annotated[Text, _option("ORDER", "dmy, mdy or ymd, where dates are ambiguous.")] = None,
+    decimal: Annotated[Text, _option("MARK", "'.' or ',', where numbers are ambiguous.")] = None,
+    sheet: Annotated[Text, _option("NAME", "The sheet of a workbook.")] = None,
+    out: Annotated[Path | None, _option("DIR", "Write the tables and the report to this new folder.")] = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+) -> None:
+    """Test a table of forecasts against what happened, and show how much evidence survives costs."""
+    given = {key: value for key, value in locals().items() if key not in ("file", "out", "as_json")}
+    from ..data.auditing import run_audit
+    from ..data.options import LISTS
+
+    for key in LISTS:
+        given[key] = [item for text in given[key] or [] for item in _items(text)]
+    given["where"] = pairs("--where", where, "method=model")
+    result = run_audit(file, given, out, "--{}")
+    if as_json:
+        print(json.dumps(result.to_json()))
+    else:
+        print(result.summary() + ("" if out is None else f"\n\nThe report is {out / 'report.html'}"))
+
+
+def _items(text: str) -> list[str]:
+    """A list is written as a row of a CSV file, so an item with a comma goes in double quotes."""
+    import csv
+
+    return [item.strip() for row in csv.reader(text.splitlines(), skipinitialspace=True) for item in row]

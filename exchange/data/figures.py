@@ -1,0 +1,82 @@
+"""An audit's HTML report."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from ..report import style
+from ..report.page import Page, Section
+from .verdict import paragraphs
+
+if TYPE_CHECKING:
+    from .auditing import Audit
+
+
+def audit_page(audit: Audit) -> Page:
+    (heading,), (finding, *verdict), found, assumed = paragraphs(audit)
+    sections = [
+        Section(
+            "Evidence",
+            "The sceptic's capital, from a start of 1. If the forecasts are right, the chance that it ever reaches the "
+            f"dashed line is at most {audit.options.alpha:g}. A line that stops has gone to infinity or to no capital.",
+            [_evidence(audit)],
+        ),
+        Section(
+            "Calibration",
+            "What was forecast against what happened. Larger points hold more forecasts.",
+            [_calibration(audit.calibration)],
+        ),
+        Section(
+            "Which bets did best",
+            "The best bettor on each kind of flaw, before costs. They were picked afterwards, so these figures "
+            "describe the error and are not e-values.",
+            table=_headed(audit.flaws),
+        ),
+        Section(
+            "Costs",
+            "The same test with a spread (ask minus bid) added around each forecast.",
+            table=_headed(audit.costs.replace({"rejected": {True: "yes", False: "no"}})),
+        ),
+    ]
+    return Page(f"Audit of {heading}", finding, [*verdict, *found, *assumed], sections)
+
+
+def _headed(table: pd.DataFrame) -> pd.DataFrame:
+    return table.rename(columns=lambda name: name.replace("_", " "))
+
+
+def _evidence(audit: Audit) -> go.Figure:
+    table = audit.evidence.iloc[style.thinned(len(audit.evidence))]
+    along = "time" if audit.options.time else "forecasts"
+    lines = {"log_evidence": "after costs" if audit.has_costs else "as forecast"}
+    if audit.has_costs:
+        lines["log_evidence_before_costs"] = "before costs"
+    if audit.allows_for_rounding:
+        lines["log_evidence_with_rounding"] = "with rounding allowed for"
+    figure = style.figure(along, "log evidence")
+    for column, name in lines.items():
+        values = table[column].where(np.isfinite(table[column]))
+        figure.add_scatter(x=table[along], y=values, name=name, mode="lines" if len(table) > 1 else "markers")
+    figure.add_hline(-math.log(audit.options.alpha), line={"dash": "dash", "color": style.GREY})
+    return figure
+
+
+def _calibration(table: pd.DataFrame) -> go.Figure:
+    figure = style.figure("mean forecast", "frequency", showlegend=True)
+    figure.add_scatter(x=[0, 1], y=[0, 1], mode="lines", name="calibrated", line={"dash": "dot", "color": style.GREY})
+    for index, (name, bins) in enumerate(table.groupby("outcome", sort=False)):
+        figure.add_scatter(
+            x=bins["mean_forecast"],
+            y=bins["frequency"],
+            name=style.plain(name),
+            text=[f"{number:,} forecasts" for number in bins["forecasts"]],
+            mode="lines+markers",
+            marker={"size": 5 + 13 * np.sqrt(bins["forecasts"] / table["forecasts"].max())},
+            line={"color": style.colour(index)},
+        )
+    return figure

@@ -1,0 +1,116 @@
+"""What an audit is asked to do."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from ..errors import InputError, suggest
+from ..venue.presets import Venue
+from .prices import Scale
+from .times import DateOrder
+
+LeadUnit = Literal["hours", "days", "weeks"]
+LISTS = ("forecast", "bid", "ask", "outcome", "belief", "labels", "threshold")
+
+
+@dataclass(kw_only=True)
+class Options:
+    """docs/audit.md describes each one."""
+
+    forecast: list[str] = field(default_factory=list)
+    bid: list[str] = field(default_factory=list)
+    ask: list[str] = field(default_factory=list)
+    leads: str | None = None
+    lead_unit: LeadUnit | None = None
+    scale: Scale | None = None
+    outcome: list[str] = field(default_factory=list)
+    labels: list[str] = field(default_factory=list)
+    threshold: list[float] = field(default_factory=list)
+    time: str | None = None
+    in_order: bool = False
+    event: str | None = None
+    resolved: str | None = None
+    where: dict[str, str] = field(default_factory=dict)
+    belief: list[str] = field(default_factory=list)
+    belief_scale: Scale | None = None
+    spread: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    venue: Venue | None = None
+    rounding: Annotated[float, Meta(gt=0, lt=1)] | None = None
+    alpha: Annotated[float, Meta(gt=0, lt=1)] = 0.05
+    dates: DateOrder | None = None
+    decimal: Literal[".", ","] | None = None
+    sheet: str | None = None
+
+    @property
+    def width(self) -> int:
+        """How many columns make up one forecast."""
+        return len(self.forecast or self.ask) or 1
+
+    def columns(self) -> list[str]:
+        single = [self.leads, self.time, self.event, self.resolved]
+        return [*self.forecast, *self.bid, *self.ask, *self.outcome, *self.belief, *self.where, *filter(None, single)]
+
+
+def checked(given: dict[str, Any], option: str) -> Options:
+    """`option` spells a setting in messages, as "--{}" does."""
+
+    def spelt(text: str) -> str:
+        dash = "-" if option.startswith("-") else "_"
+        return text.format(**{name: option.format(name.replace("_", dash)) for name in Options.__annotations__})
+
+    settings = {}
+    for key, value in given.items():
+        if key not in Options.__annotations__:
+            raise InputError(f"unknown option {key!r}; {suggest(key, Options.__annotations__)}")
+        if value is None:
+            continue
+        value = _builtin(value)
+        if key in LISTS and not isinstance(value, list):
+            value = [value]
+        if key == "labels":
+            value = [str(label) for label in value]
+        if key == "where" and isinstance(value, dict):
+            value = {name: str(wanted) for name, wanted in value.items()}
+        try:
+            settings[key] = msgspec.convert(value, Options.__annotations__[key], strict=False)
+        except msgspec.ValidationError as error:
+            raise InputError(f"{spelt('{' + key + '}')} cannot be {given[key]!r}: {error}") from None
+    options = Options(**settings)
+    if problem := _conflict(options):
+        raise InputError(spelt(problem))
+    return options
+
+
+def _builtin(value: Any) -> Any:
+    """Numpy's numbers and arrays as Python's."""
+    if isinstance(value, list | tuple):
+        return [_builtin(each) for each in value]
+    return value.tolist() if hasattr(value, "tolist") else value
+
+
+def _conflict(o: Options) -> str | None:
+    several = o.width > 1
+    rules = {
+        "name the forecasts with one of {forecast}, {bid} with {ask}, or {leads}": (
+            sum(map(bool, (o.forecast, o.bid or o.ask, o.leads))) != 1
+        ),
+        "{bid} and {ask} need the same number of columns": len(o.bid) != len(o.ask),
+        "{outcome} needs one column, or one for each column of forecasts": len(o.outcome) not in (1, o.width),
+        "the order of the rows matters: give {time}, or {in_order} if the file is oldest first, and not both": (
+            bool(o.time) == o.in_order
+        ),
+        "{belief} needs one column for each column of forecasts": len(o.belief) not in (0, o.width),
+        "{labels} needs a label for each column of forecasts": several and len(o.labels) not in (0, o.width),
+        "{labels} needs the outcome that is forecast and then the others, as in rain,dry": len(o.labels) == 1,
+        "{labels} and {threshold} are for a single {outcome} column, and exclude each other": (
+            bool(o.labels) + bool(o.threshold) + (len(o.outcome) > 1) > 1
+        ),
+        "{resolved} needs {time}, and {event} or {leads}": bool(o.resolved) and not (o.time and (o.event or o.leads)),
+        "with {leads} each row is an event, so there is no {event} or {belief}": bool(
+            o.leads and (o.event or o.belief)
+        ),
+        "a * in a column's name is only for {leads}": any("*" in name for name in o.columns() if name != o.leads),
+    }
+    return next((problem for problem, broken in rules.items() if broken), None)

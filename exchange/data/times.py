@@ -1,0 +1,84 @@
+"""Reads a column of dates, times or serial numbers, without guessing the order of day and month."""
+
+import re
+from typing import Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from ..theory.layout import Floats
+from .column import MISSING, Column, plain, readings
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+ORDERS = {"dmy": "day/month/year", "mdy": "month/day/year", "ymd": "year/month/day"}
+DAY = 86_400e6  # dates are microseconds since 1970
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+PART = r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
+DATE = re.compile(
+    rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?{PART}[-/., ]+{PART}[-/., ]+(\d{{1,4}})\.?(?:[t, ]+(\d.*))?"
+)
+
+
+class Times(NamedTuple):
+    values: Floats  # NaN where a cell is missing
+    are_dates: bool
+
+
+def read_times(column: Column, order: DateOrder | None) -> Times:
+    if not column.is_text:
+        return Times(column.numbers(), False)
+    for kind in pa.timestamp("us"), pa.timestamp("us", "UTC"):
+        try:
+            column.cells[:1].cast(kind)  # a cast that fails is slow, so try one cell first
+            return Times(column.cells.cast(kind).cast(pa.int64()).to_numpy().astype(np.float64), True)
+        except pa.ArrowInvalid:
+            pass
+    first = next((text for cell in column.cells if plain(text := cell.as_py()) not in MISSING), "0")
+    if readings(first) and not DATE.fullmatch(first):
+        return Times(column.numbers(), False)
+    return Times(_dates(column, order), True)
+
+
+def _dates(column: Column, order: DateOrder | None) -> Floats:
+    codes, texts = column.distinct()
+    parts = [DATE.fullmatch(plain(text)) for text in texts]
+    given = np.array([plain(text) not in MISSING for text in texts])
+    if all(re.fullmatch(r"\d{4}-\d\d", text) for text in np.array(texts)[given]):
+        parts = [DATE.fullmatch(f"{text}-01") for text in texts]
+    tried = {each: _parse(parts, each) for each in ([order] if order else ORDERS)}
+    failures = {each: np.isnan(values) & given for each, values in tried.items()}
+    best = min(tried, key=lambda each: failures[each].sum())
+    as_what = f" as {ORDERS[best]}" * bool(order or not failures[best][given].all())
+    column.refuse(failures[best][codes], f"is not a date{as_what}; write dates like 2024-01-31 or 2024-01-31 18:00")
+    fitting = [each for each in tried if not failures[each].any()]
+    for other in fitting:
+        choices = " or ".join(f"{each} ({ORDERS[each]})" for each in fitting)
+        differs = (tried[other] != tried[best]) & given
+        column.refuse(differs[codes], f"can be read in two ways; set {column.origin.spell('dates')} to {choices}")
+    short = np.array([found is not None and 4 not in (len(found[1]), len(found[3])) for found in parts])
+    if short.any() and np.ptp(tried[best][short]) > 50 * 365.25 * DAY:
+        column.refuse(short[codes], "has a two-digit year, and the dates span too long to tell the century; write four")
+    return tried[best][codes]
+
+
+def _parse(parts: list[re.Match[str] | None], order: str) -> Floats:
+    texts = pd.Series([found and _standard(found, order) for found in parts], dtype=object)
+    clock = texts.str.contains(r" \d:|[AP]M|[A-Z]{3}$", na=False).any()  # beyond ISO 8601, and slower to read
+    stamps = pd.to_datetime(texts, format="mixed" if clock else "ISO8601", errors="coerce", utc=True)
+    return np.asarray((stamps - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(1, "us"), np.float64)
+
+
+def _standard(found: re.Match[str], order: str) -> str | None:
+    """The date as year-month-day, or None if it cannot be in this order. A leading four-digit year settles it."""
+    fields = dict(zip("ymd" if re.fullmatch(r"\d{4}", found[1]) else order, found.groups(), strict=False))
+    year, month, day = fields["y"], fields["m"], fields["d"]
+    if month[:3] in MONTHS:
+        month = str(MONTHS.index(month[:3]) + 1)
+    if not (year + month + day).isdigit() or len(year) not in (2, 4) or len(day) > 2 or int(month) > 12:
+        return None
+    clock = (found[4] or "").upper()
+    if not re.fullmatch(r"([\d:.,]+ ?([AP]M)? ?(Z|UTC|GMT|[+-][\d:]+)?)?", clock):
+        return None
+    century = "" if len(year) == 4 else "19" if int(year) >= 69 else "20"
+    return f"{century}{year}-{month:0>2}-{day:0>2} {clock}".strip()
