@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import ArrayLike
 
-from ..theory.layout import Floats, Integers, is_measure, numbers
+from ..theory.layout import Floats, Integers, inside, is_measure, numbers
 
 if TYPE_CHECKING:
     from .crowd import CrowdView
@@ -89,6 +89,27 @@ class Forecaster(Agent):
     def act(self, view: View) -> None:
         prices = view.prices()
         view.quote(prices - self.spread / 2, prices + self.spread / 2, self.size)
+
+
+class Replay(Forecaster):
+    """Quotes a history of bids and asks on one event, a row after another, all within the run's one step."""
+
+    def __init__(self, times: ArrayLike, bids: Floats, asks: Floats) -> None:
+        """A row for each time and a column for each outcome. No bid is 0, and no ask is 1."""
+        super().__init__()
+        self.times, self.bids, self.asks = np.asarray(times), bids, asks
+        self.row = 0  # the simulator moves it on
+
+    def recorded(self) -> tuple[Floats, Floats]:
+        return self.bids[self.row], self.asks[self.row]
+
+    def forecast(self, view: Outlook) -> Floats:
+        """A point inside the quotes, at which agents' accounts are valued. No evidence rests on it."""
+        return inside(*self.recorded())
+
+    def act(self, view: View) -> None:
+        bids, asks = self.recorded()
+        view.quote(bids - self.spread / 2, asks + self.spread / 2, self.size)
 
 
 @dataclass(kw_only=True, eq=False)

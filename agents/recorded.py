@@ -1,0 +1,26 @@
+"""A real market's price history as a forecaster."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from exchange.data.history import Format, read_history
+from exchange.data.times import DateOrder
+from exchange.sim.agent import Replay
+
+
+class Recorded(Replay):
+    """Quotes a venue's exported prices, for a market read as a forecaster (Wolfers and Zitzewitz 2004)."""
+
+    def __init__(
+        self,
+        outcomes: Sequence[str],
+        path: Path,
+        format: Format,
+        rest: str | None = None,
+        dates: DateOrder | None = None,
+        decimal: Literal[".", ","] | None = None,
+        sheet: str | None = None,
+    ) -> None:
+        times, (bids, asks) = read_history(path, format, outcomes, rest, dates, decimal, sheet)
+        super().__init__(times.values.astype("datetime64[us]") if times.are_dates else times.values, bids.T, asks.T)

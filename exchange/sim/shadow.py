@@ -1,0 +1,90 @@
+"""Evidence against recorded bids and asks, where no forecast is known to value a portfolio at."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..theory.layout import Floats
+from .agent import Replay
+from .seat import Seat
+from .trackers import Traded
+
+ROUNDING = 1e-9  # of the opening cash
+
+
+def most_worth(positions: Floats, bids: Floats, asks: Floats) -> float:
+    """The most that positions are worth at any probabilities inside the quotes, which is the least they cost."""
+    order = np.argsort(-positions)
+    room = (asks - bids)[order]
+    added = (1 - bids.sum() - (room.cumsum() - room)).clip(0, room)
+    return float(positions @ bids + positions[order] @ added)
+
+
+class Shadow(Traded):
+    """The sceptic's positions, in an account that has no transfers and never deals at better than the recorded quotes.
+
+    If the true probabilities lie inside the quotes, no trade adds to its true value, and selling up brings no more
+    than that value. So while it is solvent, what it would sell up for, over its opening cash, is an e-value.
+    """
+
+    def __init__(self, seat: Seat, replay: Replay) -> None:
+        super().__init__(seat, None)
+        self.replay = replay
+        self.quotes = replay.recorded()
+        self.cash = self.opening = self.capital
+        self.positions: Floats = np.zeros(len(self.quotes[0]))
+        self.gains = self._gains()
+        self.marks = [0.0]  # the log evidence as each recorded row came
+        self.parts = (math.nan,) * 3
+
+    def open(self) -> None:
+        """The account is never rescaled."""
+
+    def freeze(self) -> None:
+        """Book what has been traded at these quotes, at the worse of the real cost and the recorded one."""
+        if self.seat.world.history.size:
+            return
+        positions = self.seat.world.holdings(self.seat.account, len(self.positions)).astype(np.float64)
+        positions *= self.exchange.grid.lot
+        gains = self._gains()
+        self.cash -= max(self.gains - gains, most_worth(positions - self.positions, *self.quotes))
+        self.positions, self.gains = positions, gains
+        if self.cash + positions.min() < -ROUNDING * self.opening:
+            self.lapse(f"at recorded row {len(self.marks):,}, it could not have paid the recorded prices for its bets")
+
+    def revise(self) -> None:
+        self.quotes = self.replay.recorded()
+        self._mark(self._sold_up())
+        self.marks[self.replay.row :] = [self.log_evidence]
+
+    def revalue(self, conditioned: Floats | None, was_forecast: bool = True) -> None:
+        interest, _ = self.exchange.last_settlement(self.seat.account)
+        self._mark(self.cash + self._gains() - self.gains - interest if was_forecast else self._sold_up())
+
+    def close(self) -> None:
+        """The one event has been settled, so nothing is left to book."""
+
+    def _count(self, end: float, unrevised: float, revalued: float) -> None:
+        """Transfers do not reach this account."""
+
+    def _gains(self) -> float:
+        return self.exchange.cash(self.seat.account) - self.exchange.deposited(self.seat.account)
+
+    def _sold_up(self) -> float:
+        return self.cash - most_worth(-self.positions, *self.quotes)
+
+    def _mark(self, value: float) -> None:
+        if self.lapsed is None:
+            self.log_evidence = math.log(value / self.opening) if value > 0 else -math.inf
+
+
+def marks_by_row(trackers: dict[str, Traded]) -> dict[str, Any]:
+    """The columns of a table of the shadow accounts among some sceptics' trackers."""
+    rows = [
+        (time, name, mark)
+        for name, each in trackers.items()
+        if isinstance(each, Shadow)
+        for time, mark in zip(each.replay.times, each.marks, strict=False)
+    ]
+    return {key: [row[index] for row in rows] for index, key in enumerate(("time", "sceptic", "log_evidence"))}
