@@ -13,6 +13,7 @@ _HOMES = {
     "core.exchange": ["Exchange"],
     "core.refusals": ["Rejected"],
     "core.rules": ["Fees"],
+    "data.auditing": ["Audit", "audit"],
     "errors": ["AgentError", "InputError"],
     "sim.agent": ["Agent", "Forecaster", "Model", "Population", "Sceptic"],
     "sim.crowd": ["CrowdView"],
@@ -35,6 +36,8 @@ if TYPE_CHECKING:
     from .core.exchange import Exchange as Exchange
     from .core.refusals import Rejected as Rejected
     from .core.rules import Fees as Fees
+    from .data.auditing import Audit as Audit
+    from .data.auditing import audit as audit
     from .errors import AgentError as AgentError
     from .errors import InputError as InputError
     from .sim.agent import Agent as Agent

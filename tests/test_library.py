@@ -20,6 +20,8 @@ def test_every_agent_keeps_the_contract_and_cites_its_source(kind):
     factory = plugins.registered(plugins.AGENTS)[kind].load()
     assert any(word.strip("(),.").isdigit() for word in factory.__doc__.split())
     table = {"kind": kind, **{key: value for key, value in REQUIRED.items() if key in signature(factory)[0]}}
+    if kind == "recorded":
+        pytest.skip("a replay has one step and its own outcomes; tests/audit/test_recorded.py covers it")
     if kind == "incoherent":
         with pytest.raises(exchange.AgentError, match="incoherent at step 1"):
             exchange.check_agent(table)

@@ -10,6 +10,7 @@ import typer
 
 from .. import INTERPRETED_BECAUSE
 from ..errors import AgentError, InputError
+from .audit import audit
 from .options import overrides
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -58,6 +59,9 @@ def run(
         print(json.dumps(result.to_json()))
     else:
         print(result.summary() + f"\n\nTables are in {out}" * (out is not None))
+
+
+app.command()(audit)
 
 
 @app.command()

@@ -9,14 +9,16 @@ from pathlib import Path
 from ..core.refusals import Rejected
 from ..errors import AgentError, InputError
 from ..theory.layout import Integers
-from .agent import Forecaster, Population, Sceptic
+from .agent import Forecaster, Population, Replay, Sceptic
 from .crowd import CrowdView
 from .examiner import Examiner, Test
 from .nature import Nature
+from .replaying import pace
 from .rounding import TIME_A_STEP, to_amount, to_time
 from .scheduler import Actor, Scheduler
 from .seat import Seat
 from .setup import News, Participant, Setup
+from .shadow import Shadow
 from .sponsor import Sponsor
 from .spool import Spool
 from .trackers import Traded, Twin
@@ -133,6 +135,7 @@ class Simulation:
             clock.every(to_time(1 + number / self.setup.auctions), TIME_A_STEP, NEWS_RANK - 1, mechanism.clear)
         for number, news in enumerate(self.setup.news):
             clock.every(to_time(1 + news.at), TIME_A_STEP, NEWS_RANK, partial(self._break_news, number, news))
+        pace(self.setup, self.examiner, self.actors, NEWS_RANK)
         self._revealed = [actor for actor in self.actors.values() if "reveal" in actor.timing.wake_on]
         self.scheduler.start(sorted(self.actors.values(), key=lambda actor: actor.seat.rank))
 
@@ -190,6 +193,8 @@ class Simulation:
 
     def _test(self, each: Participant) -> Test:
         seat, twin = self.seats[each.name], None
+        if isinstance(rival := self.forecasters.get(each.against or ""), Replay):
+            return Test(Shadow(seat, rival), None)
         if isinstance(each.agent, Sceptic):
             self.scheduler.current = each.name
             twin = Twin(seat, each.agent)

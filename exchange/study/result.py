@@ -12,6 +12,7 @@ import numpy as np
 from ..core.frames import frame, labelled, prefixes
 from ..sim.examiner import COLUMNS
 from ..sim.rounding import TIME_A_STEP
+from ..sim.shadow import marks_by_row
 from ..sim.simulation import Simulation
 from ..theory.evidence import first_rejection, for_json, log_average
 from ..theory.layout import Floats
@@ -114,6 +115,11 @@ class Result:
                 **dict(zip(COLUMNS, columns, strict=True)),
             }
         )
+
+    @cached_property
+    def replay(self) -> pd.DataFrame:
+        """Against recorded prices: each sceptic's log evidence as each row came."""
+        return frame(marks_by_row({name: test.traded for name, test in self.simulation.examiner.tests.items()}))
 
     @cached_property
     def outcomes(self) -> pd.DataFrame:
