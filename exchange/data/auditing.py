@@ -30,8 +30,9 @@ from .table import read_table
 FORMAT = 1
 TABLES = ("evidence", "calibration", "flaws", "costs")
 SPREADS = (0.0, 0.01, 0.02, 0.05, 0.1, 0.2)
-FULL_SEARCH = 2_000_000  # bets; beyond that, only the leading bettors are played at other spreads
+FULL_SEARCH = 2_000_000  # bets; beyond that, the leading bettors do most of the search for the break-even spread
 LEADERS = 4
+MOST_TO_CONFIRM = 300_000  # rows; beyond that, the leaders' break-even spread stands, and may be a little low
 
 
 def audit(source: str | os.PathLike[str] | pd.DataFrame, *, out: str | Path | None = None, **options: Any) -> Audit:
@@ -87,9 +88,10 @@ class Audit:
 
     @cached_property
     def rounding(self) -> float:
-        """The step that the forecasts are rounded to: as given, or else their last decimal place, up to the sixth."""
+        """As given, or else the decimal place, up to the sixth, that nine in ten of the other forecasts stop at."""
         asks = self.forecasts.quotes.asks
-        places = next((n for n in range(1, 6) if abs(asks - asks.round(n)).max() < 1e-12), 6)
+        asks = asks[(asks > 0) & (asks < 1)]
+        places = next((n for n in range(1, 6) if (abs(asks - asks.round(n)) < 1e-12).sum() >= 0.9 * len(asks)), 6)
         return self.options.rounding or 10.0**-places
 
     @cached_property
@@ -103,19 +105,24 @@ class Audit:
         """The spread, to 0.001, at which a rejection is lost, on top of any venue's costs. None if there is none."""
         if first_rejection(self.before_costs.log_evidence, self.options.alpha) is None:
             return None
-        kept, lost, bar = -1, 1000, -math.log(self.options.alpha)
-        if self.rejected_at is None:
-            lost = math.ceil(1000 * self.options.spread)
-        else:
-            kept = math.floor(1000 * self.options.spread)
-        while lost - kept > 1:
-            middle = (kept + lost) // 2
-            quotes = self._with_costs(self.forecasts.quotes, middle / 1000)
-            if self._play(quotes, self._leaders, bar).log_evidence.max() >= bar:
-                kept = middle
-            else:
-                lost = middle
-        return lost / 1000
+        asked, bar = 1000 * self.options.spread, -math.log(self.options.alpha)
+        kept, most = (-1, math.ceil(asked)) if self.rejected_at is None else (math.floor(asked), 1000)
+
+        def at(thousandths: int, bettors: Bettors) -> Record:
+            return self._play(self._with_costs(self.forecasts.quotes, thousandths / 1000), bettors, bar)
+
+        # What a few bettors can do, all can. So the leaders search, and all of them play only to confirm a loss.
+        record = self.before_costs
+        while record.log_evidence.max() >= bar and kept < most:
+            leaders, lost = self._leaders(record), most
+            while lost - kept > 1:
+                middle = min((kept + lost) // 2, 2 * kept + 16)
+                kept, lost = (middle, lost) if at(middle, leaders).log_evidence.max() >= bar else (kept, middle)
+            kept = lost
+            if leaders is self.bettors or self.rows > MOST_TO_CONFIRM:
+                break
+            record = at(lost, self.bettors)
+        return kept / 1000
 
     @cached_property
     def evidence(self) -> pd.DataFrame:
@@ -181,11 +188,10 @@ class Audit:
         (folder / "audit.json").write_text(json.dumps(record | self.to_json(), indent=2) + "\n", encoding="utf-8")
         audit_page(self).save(folder / "report.html")
 
-    @cached_property
-    def _leaders(self) -> Bettors:
+    def _leaders(self, record: Record) -> Bettors:
         if self.rows * self.bettors.count <= FULL_SEARCH or self.bettors.count <= LEADERS:
             return self.bettors
-        return Bettors(self.forecasts, self.forecasts.quotes, np.argsort(-self.before_costs.peak)[:LEADERS])
+        return Bettors(self.forecasts, self.forecasts.quotes, np.argsort(-record.at_highest)[:LEADERS])
 
     def _with_costs(self, quotes: Quotes, spread: float) -> Quotes:
         widened = quotes.widened(spread)

@@ -1,7 +1,7 @@
 """Plays the bettors through the forecasts. docs/audit.md says why their average capital is an e-value."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +12,19 @@ from .forecasts import Forecasts
 from .futures import trade_futures
 from .prices import Quotes
 
-CELLS_AT_ONCE = 1 << 16  # few enough to stay in the processor's cache
+CELLS_AT_ONCE = 1 << 17  # few enough to stay in the processor's cache
+UNSEEN = 50  # a capital this far below another, in logs, cannot show in their sum
+# Now and then the bettors share out a little of their capital, so that a flaw which starts late can still be caught
+# (Herbster and Warmuth 1998). Accounts with open positions cannot, since their true values are not known.
+POOLED = 0.005
+POOLING_ROUNDS = tuple(round(100 * 1.15**number) for number in range(120))
 
 
 class Record(NamedTuple):
     log_evidence: Floats  # after each round
-    final: Floats  # each bettor's log capital
+    final: Floats  # each bettor's log capital, had it been left alone
     peak: Floats
+    at_highest: Floats  # each bettor's log holding when the evidence was highest
 
 
 def round_starts(forecasts: Forecasts) -> Integers:
@@ -28,19 +34,45 @@ def round_starts(forecasts: Forecasts) -> Integers:
 
 def play(forecasts: Forecasts, quotes: Quotes, bettors: Bettors, until: float = math.inf) -> Record:
     """Stops soon after the log evidence reaches `until`."""
-    game = _settle_at_once if forecasts.events is None else trade_futures
-    tradable = Quotes(quotes.bids, offered(quotes.asks))
-    pieces, final, peak = [], np.zeros(bettors.count), np.zeros(bettors.count)
+    at_once, starts, count = forecasts.events is None, round_starts(forecasts), len(bettors.flaws)
+    game = (_settle_at_once if at_once else trade_futures)(
+        forecasts, Quotes(quotes.bids, offered(quotes.asks)), bettors, starts
+    )
+    pieces, highest = [], -math.inf
+    final, peak, at_highest, boost = np.zeros((4, bettors.count))  # `boost` is what pooling has added, in logs
     with np.errstate(divide="ignore"):  # a bettor can lose everything
-        for capitals in game(forecasts, tradable, bettors, round_starts(forecasts)):
-            final, peak = capitals[:, -1], np.maximum(peak, capitals.max(axis=1))
-            best = capitals.max(axis=0)
-            shares = capitals - np.where(best > -np.inf, best, 0)
-            np.exp(np.maximum(shares, -60, out=shares), out=shares)  # less cannot show in a sum of at least 1
-            pieces.append(best + np.log(shares.sum(axis=0) / len(bettors.flaws)))
-            if pieces[-1].max() >= until:
+        for capitals, pool in _cut(game, POOLING_ROUNDS if at_once and count > 1 else ()):
+            tops = capitals.max(axis=1)
+            final, peak, leader = capitals[:, -1], np.maximum(peak, tops), (tops + boost).argmax()
+            visible = tops + boost >= capitals[leader].min() + boost[leader] - UNSEEN
+            pieces.append(_log_total(capitals[visible] + boost[visible, None]) - math.log(count))
+            if (best := pieces[-1].max()) > highest:
+                highest, at_highest = best, capitals[:, pieces[-1].argmax()] + boost
+            if highest >= until:
                 break
-    return Record(np.concatenate(pieces), final, peak)
+            if pool:
+                pooled = np.logaddexp(final + boost + math.log1p(-POOLED), pieces[-1][-1] + math.log(POOLED))
+                boost = np.where(final > -np.inf, pooled - final.clip(-1e300), 0)
+    return Record(np.concatenate(pieces), final, peak, at_highest)
+
+
+def _log_total(logs: Floats) -> Floats:
+    best = logs.max(axis=0)
+    shares = logs - np.where(best > -np.inf, best, 0)
+    np.exp(np.maximum(shares, -UNSEEN, out=shares), out=shares)
+    total: Floats = best + np.log(shares.sum(axis=0))
+    return total
+
+
+def _cut(game: Iterator[Floats], rounds: Sequence[int]) -> Iterator[tuple[Floats, bool]]:
+    """The same capitals in pieces, with whether each ends at one of these rounds."""
+    done = 0
+    for capitals in game:
+        cuts = [each - done for each in rounds if done < each <= done + capitals.shape[1]]
+        for number, piece in enumerate(np.split(capitals, cuts, axis=1)):
+            if piece.size:
+                yield piece, number < len(cuts)
+        done += capitals.shape[1]
 
 
 def _settle_at_once(forecasts: Forecasts, quotes: Quotes, bettors: Bettors, starts: Integers) -> Iterator[Floats]:

@@ -1,4 +1,4 @@
-"""The audit's sceptic: bettors who each start with an equal share of the capital, and keep their own accounts."""
+"""The audit's sceptic: bettors who each start with an equal share of the capital, and keep accounts of their own."""
 
 from typing import NamedTuple
 
@@ -48,15 +48,19 @@ class Bettors:
         if self.rival is not None:
             rival = self.rival[:, None, rows]
             return np.where(np.isnan(rival), middle, rival.clip(LEAST))
-        slopes, shifts = np.array(SLOPES)[:, None, None], self.tilts.T[:, None, :, None]
-        if self.only is not None and self.previous is None:
-            slope, tilt = np.divmod(self.only, len(self.tilts))
-            return distort(middle, slopes[slope, 0], shifts[:, 0, tilt], axis=0)
-        beliefs = distort(middle[:, None], slopes, shifts, axis=0).reshape(len(middle), -1, middle.shape[-1])
+        moves = None
         if self.previous is not None:
             moves = np.log(middle / self.middle[:, None, self.previous[rows]]).clip(-3, 3)
-            beliefs = np.hstack([beliefs, distort(middle, tilt=np.array(TRENDS)[:, None] * moves, axis=0)])
-        return beliefs if self.only is None else beliefs[:, self.only]
+        if self.only is not None:
+            slope, outcome, shift, trend = np.array(self.flaws)[self.only].T[:, :, None]
+            tilt = shift * (outcome == np.arange(len(middle))[:, None, None])
+            return distort(middle, slope, tilt if moves is None else tilt + trend * moves, axis=0)
+        # The whole grid shares its powers, which are the slow part.
+        grid = distort(middle[:, None], np.array(SLOPES)[:, None, None], self.tilts.T[:, None, :, None], axis=0)
+        grid = grid.reshape(len(middle), -1, middle.shape[-1])
+        if moves is None:
+            return grid
+        return np.hstack([grid, distort(middle, tilt=np.array(TRENDS)[:, None] * moves, axis=0)])
 
 
 def kelly_wealth(beliefs: Floats, bids: Floats, asks: Floats) -> Floats:

@@ -8,6 +8,7 @@ from .bettors import Bettors, Flaw
 from .forecasts import Forecasts
 
 BINS = 10
+SECOND_FLAW = 2.0  # in log capital: unless it adds this much, the simpler account of the error is given
 
 
 def calibration(forecasts: Forecasts, bettors: Bettors) -> pd.DataFrame:
@@ -29,16 +30,23 @@ def flaws(forecasts: Forecasts, bettors: Bettors, record: Record) -> pd.DataFram
     """For each kind of flaw, the bettor whose capital rose highest before costs. The highest comes first."""
     best: dict[str, tuple[str, str, float, float]] = {}
     for index in np.argsort(-record.peak, kind="stable").tolist():
-        found = _describe(bettors.flaws[index], forecasts.names)
-        if bettors.rival is not None:
-            found = {"rival": "the rival's forecasts are better"}
+        found = _describe(bettors.flaws[index], forecasts)
         if found and (kind := " and ".join(found)) not in best:
             best[kind] = kind, "; ".join(found.values()), record.peak[index], record.final[index]
     return pd.DataFrame(best.values(), columns=["flaw", "best_bet", "peak_log_capital", "log_capital"])
 
 
-def _describe(flaw: Flaw, names: list[str]) -> dict[str, str]:
-    found = {}
+def main_flaw(forecasts: Forecasts, bettors: Bettors, record: Record) -> dict[str, str]:
+    """What the bettors who held most at the height of the evidence were betting on, by kind of flaw."""
+    holdings = record.at_highest
+    near = [index for index in np.argsort(-holdings).tolist() if holdings[index] >= holdings.max() - SECOND_FLAW]
+    return min(filter(None, (_describe(bettors.flaws[index], forecasts) for index in near)), key=len, default={})
+
+
+def _describe(flaw: Flaw, forecasts: Forecasts) -> dict[str, str]:
+    if forecasts.belief is not None:
+        return {"rival": "the rival's forecasts did better"}
+    found, names = {}, forecasts.names
     if flaw.shift:
         outcome, shift = (0, -flaw.shift) if len(names) == 2 else (flaw.outcome, flaw.shift)
         way = "low" if shift > 0 else "high"

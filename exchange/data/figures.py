@@ -35,11 +35,12 @@ def audit_page(audit: Audit) -> Page:
             "Which bets did best",
             "The best bettor on each kind of flaw, before costs. They were picked afterwards, so these figures "
             "describe the error and are not e-values.",
-            table=_headed(audit.flaws),
+            table=_headed(audit.flaws[audit.flaws["peak_log_capital"] > 0]),
         ),
         Section(
             "Costs",
-            "The same test with a spread (ask minus bid) added around each forecast.",
+            "The same test with a spread (ask minus bid) added around each forecast"
+            + (f", on top of the costs of {audit.options.venue}." if audit.options.venue else "."),
             table=_headed(audit.costs.replace({"rejected": {True: "yes", False: "no"}})),
         ),
     ]

@@ -26,17 +26,17 @@ class Accounts:
         self.log_unit = np.zeros(bettors)
 
     def settle(self, slots: Integers, payoffs: Floats) -> None:
-        self.cash += np.einsum("kbr,kr->b", self.held[:, :, slots], payoffs)
+        self.cash += np.einsum("kbr,kr->b", self.held.take(slots, axis=2), payoffs)
         self.held[:, :, slots] = 0
 
     def log_value(self, slots: Integers, bids: Floats) -> Floats:
         """What selling would bring. An event with no forecast at this time counts for nothing: its last is stale."""
-        value: Floats = self.cash + np.einsum("kbr,kr->b", self.held[:, :, slots], bids)
+        value: Floats = self.cash + np.einsum("kbr,kr->b", self.held.take(slots, axis=2), bids)
         return self.log_unit + np.log(value)
 
     def trade(self, slots: Integers, beliefs: Floats, middle: Floats, bids: Floats, asks: Floats) -> None:
         """Move each position to the nearest that is right at the bid or at the ask, as far as the cash allows."""
-        held = self.held[:, :, slots]
+        held = self.held.take(slots, axis=2)
         worth = (held * middle).sum(axis=0)
         capital = self.cash + worth.sum(axis=1)
         risks = 1 - kelly_wealth(beliefs, bids, asks).min(axis=0)

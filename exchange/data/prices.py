@@ -49,8 +49,9 @@ def read_prices(column: Column, scale: Scale | None, setting: str = "scale") -> 
         column.refuse(unsigned & (values != 0), f"has no sign, though other cells do; add it, or set {option}")
     in_hundreds = scale in ("percent", "cents")
     values = np.where(hundredths | (unsigned & in_hundreds), values / 100, values)
-    advice = f"; set {option} to percent, cents or odds if that is what it is"
-    column.refuse((values < 0) | (values > 1), f"is not from 0 to 100{'%' * (scale != 'cents')}" + advice * (not scale))
+    wrong = (values < 0) | (values > 1)
+    column.refuse(wrong & (hundredths | in_hundreds), "is not from 0 to 100")
+    column.refuse(wrong, f"is not a probability; set {option} to percent, cents or odds if that is what it is")
     return values
 
 

@@ -91,7 +91,8 @@ def _from_workbook(path: Path, names: Sequence[str], sheet: str | None, origin: 
             titles = [title for title in book.sheet_names if sheet is None or plain(title) == plain(sheet)]
             if not titles:
                 raise InputError(f"{path}: no sheet {sheet!r}; {suggest(sheet, book.sheet_names)}")
-            sheets = {title: book.get_sheet_by_name(title).to_python(skip_empty_area=False) for title in titles}
+            opened = {title: book.get_sheet_by_name(title, load_merged_cells=False) for title in titles}
+            sheets = {title: each.to_python(skip_empty_area=False) for title, each in opened.items()}
     except CalamineError as error:
         raise InputError(f"{path}: not readable as a workbook: {error}") from None
     tops = {title: [_as_text(row) for row in rows[:ROWS_ABOVE_HEADER]] for title, rows in sheets.items()}

@@ -49,7 +49,8 @@ def _dates(column: Column, order: DateOrder | None) -> Floats:
     tried = {each: _parse(parts, each) for each in ([order] if order else ORDERS)}
     failures = {each: np.isnan(values) & given for each, values in tried.items()}
     best = min(tried, key=lambda each: failures[each].sum())
-    as_what = f" as {ORDERS[best]}" * bool(order or not failures[best][given].all())
+    clash = order or (failures[best] & ~np.all(list(failures.values()), axis=0)).any()
+    as_what = f" as {ORDERS[best]}" * bool(clash)
     column.refuse(failures[best][codes], f"is not a date{as_what}; write dates like 2024-01-31 or 2024-01-31 18:00")
     fitting = [each for each in tried if not failures[each].any()]
     for other in fitting:

@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..theory.evidence import e_value, first_rejection
+from ..theory.evidence import e_value, first_rejection, log_average
 from .betting import Record
+from .diagnosis import main_flaw
 from .forecasts import count
 from .options import Options
 
 if TYPE_CHECKING:
     from .auditing import Audit
-
-WORTH_A_SECOND_FLAW = 2.0  # in log capital: by less than this, the simpler account of the error is given
 
 
 def paragraphs(audit: Audit) -> list[list[str]]:
@@ -109,12 +108,11 @@ def _when(audit: Audit, round_number: int) -> str:
 
 
 def _where_wrong(audit: Audit) -> list[str]:
-    flaws, bar = audit.flaws, -math.log(audit.options.alpha)
-    if audit.before_costs.log_evidence.max() < bar or flaws["peak_log_capital"].iloc[0] < bar:
+    record = audit.before_costs
+    found = main_flaw(audit.forecasts, audit.bettors, record)
+    if not found or log_average(record.at_highest[:, None])[0] < -math.log(audit.options.alpha):
         return []
-    near = flaws[flaws["peak_log_capital"] >= flaws["peak_log_capital"].iloc[0] - WORTH_A_SECOND_FLAW]
-    flaw, bet = min(zip(near["flaw"], near["best_bet"], strict=True), key=lambda each: " and " in each[0])
-    return [f"Where it is wrong ({flaw}): {bet}."]
+    return [f"Where it is wrong ({' and '.join(found)}): {'; '.join(found.values())}."]
 
 
 def _costs(audit: Audit) -> list[str]:

@@ -11,16 +11,18 @@ from .scheduler import Actor
 from .setup import Setup
 
 
-def pace(setup: Setup, examiner: Examiner, actors: dict[str, Actor], rank: int) -> None:
+def find_replay(setup: Setup) -> tuple[str, Replay] | None:
+    replays = [(each.name, each.agent) for each in setup.participants if isinstance(each.agent, Replay)]
+    if len(replays) > 1:
+        raise InputError(f"agents.{replays[1][0]}: a run replays one price history, since two would not keep time")
+    if replays and (setup.steps != 1 or setup.desk.exchange.tree.horizon != 1):
+        problem = "a price history is of one event, so `steps` and `market.horizon` must be 1"
+        raise InputError(f"agents.{replays[0][0]}: {problem}")
+    return replays[0] if replays else None
+
+
+def pace(name: str, replay: Replay, examiner: Examiner, actors: dict[str, Actor], rank: int) -> None:
     """Each row is news to the forecaster, and agents that would act once a step act once a row."""
-    replays = {each.name: each.agent for each in setup.participants if isinstance(each.agent, Replay)}
-    if not replays:
-        return
-    (name, replay), *others = replays.items()
-    if others:
-        raise InputError(f"agents.{others[0][0]}: a run replays one price history, since two would not keep time")
-    if setup.steps != 1 or examiner.world.layout.horizon != 1:
-        raise InputError(f"agents.{name}: a price history is of one event, so `steps` and `market.horizon` must be 1")
     period = -(-TIME_A_STEP // len(replay.times))
     period -= period * (len(replay.times) - 1) >= TIME_A_STEP
 

@@ -13,7 +13,7 @@ from .agent import Forecaster, Population, Replay, Sceptic
 from .crowd import CrowdView
 from .examiner import Examiner, Test
 from .nature import Nature
-from .replaying import pace
+from .replaying import find_replay, pace
 from .rounding import TIME_A_STEP, to_amount, to_time
 from .scheduler import Actor, Scheduler
 from .seat import Seat
@@ -32,6 +32,7 @@ NEWS_RANK = -1
 class Simulation:
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
+        self.replay = find_replay(setup)
         self.desk = setup.desk
         self.world = World(setup.desk, setup.seed)
         self.exchange = self.world.exchange
@@ -135,7 +136,8 @@ class Simulation:
             clock.every(to_time(1 + number / self.setup.auctions), TIME_A_STEP, NEWS_RANK - 1, mechanism.clear)
         for number, news in enumerate(self.setup.news):
             clock.every(to_time(1 + news.at), TIME_A_STEP, NEWS_RANK, partial(self._break_news, number, news))
-        pace(self.setup, self.examiner, self.actors, NEWS_RANK)
+        if self.replay is not None:
+            pace(*self.replay, self.examiner, self.actors, NEWS_RANK)
         self._revealed = [actor for actor in self.actors.values() if "reveal" in actor.timing.wake_on]
         self.scheduler.start(sorted(self.actors.values(), key=lambda actor: actor.seat.rank))
 
