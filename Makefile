@@ -22,6 +22,7 @@ bench: .venv/.built .venv/.peers
 	$(BIN)/python benchmarks/engine.py
 	$(BIN)/python benchmarks/traders.py
 	$(BIN)/python benchmarks/runs.py
+	$(BIN)/python benchmarks/audit.py
 
 clean:
 	rm -rf .venv build *.egg-info
