@@ -1,9 +1,7 @@
 """exchange.run."""
 
 import os
-import sys
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
@@ -11,11 +9,11 @@ from typing import Any
 from ..errors import AgentError
 from ..folders import new_folder
 from . import folder
+from .bundle import Bundle
+from .progress import tracked
 from .result import Result
 from .scenario import Scenario
 from .sources import Source
-
-QUIET_SECONDS = 1.0
 
 
 def run(
@@ -39,11 +37,10 @@ def run(
     failure = None
     with nullcontext() if out is None else new_folder(Path(out)) as draft:
         if draft is not None:
-            folder.write_scenario(loaded, draft)
+            Bundle.of(loaded).write(draft)
         simulation = loaded.simulation()
-        show = sys.stderr.isatty() if progress is None else progress
         try:
-            for _ in _with_bar(loaded.steps) if show else range(loaded.steps):
+            for _ in tracked(range(loaded.steps), loaded.steps, "Running", progress):
                 simulation.step()
         except AgentError as error:
             if simulation.steps_done == 0:
@@ -56,19 +53,3 @@ def run(
         failure.result = result
         raise failure
     return result
-
-
-def _with_bar(steps: int) -> Iterator[int]:
-    deadline = time.monotonic() + QUIET_SECONDS
-    for done in range(steps):
-        if time.monotonic() > deadline:
-            from rich.console import Console
-            from rich.progress import Progress
-
-            with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-                task = bar.add_task("Running", total=steps, completed=done)
-                for step in range(done, steps):
-                    yield step
-                    bar.advance(task)
-            return
-        yield done

@@ -57,7 +57,7 @@ def sceptic(*turns, **keys):
 def test_positions_are_marked_at_the_bid_and_then_settled(kalshi):
     run = kalshi(sceptic(lambda view, yes: view.buy(yes, 100), lambda view, yes: view.sell(yes, 50)))
     assert run.agents["me"].seen == [(0.4, 0.5), (0.55, 0.6), (0.7, None)]
-    assert np.exp(run.replay["log_evidence"]).tolist() == pytest.approx([1, 0.5 + 0.55, 0.775 + 0.35])
+    assert np.exp(run.evidence_by_row["log_evidence"]).tolist() == pytest.approx([1, 0.5 + 0.55, 0.775 + 0.35])
     assert run.findings[0].log_evidence == pytest.approx(math.log(1.275))
 
 
@@ -126,4 +126,4 @@ def test_documented_files(name, outcomes, keys, rows):
     outcomes = settings["outcomes"]
     belief = {"kind": "iid", "probabilities": [0.9] + [0.1 / (len(outcomes) - 1)] * (len(outcomes) - 1)}
     run = replay(DATA / name, [{"kind": "kelly", "belief": belief}], outcomes[0], outcomes, **settings["keys"])
-    assert len(run.replay) == int(rows) and run.findings[0].log_evidence > 0
+    assert len(run.evidence_by_row) == int(rows) and run.findings[0].log_evidence > 0
