@@ -25,6 +25,7 @@ bench: .venv/.built .venv/.peers
 	$(BIN)/python benchmarks/traders.py
 	$(BIN)/python benchmarks/runs.py
 	$(BIN)/python benchmarks/sweeps.py
+	$(BIN)/python benchmarks/audit.py
 
 clean:
 	rm -rf .venv build *.egg-info

@@ -11,6 +11,7 @@ import typer
 from .. import INTERPRETED_BECAUSE
 from ..errors import AgentError, InputError
 from . import studies
+from .audit import audit
 from .options import Settings, overrides
 from .reproduce import reproduce
 
@@ -59,7 +60,7 @@ def run(
         print(result.summary() + f"\n\nTables are in {out}" * (out is not None))
 
 
-for command in studies.sweep, studies.report, studies.replay:
+for command in audit, studies.sweep, studies.report, studies.replay:
     app.command()(command)
 
 

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import json
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable
+from contextlib import ExitStack
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..errors import InputError
 from .analysis import TABLES
 from .result import Result
 
@@ -18,25 +16,6 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 1
-
-
-@contextmanager
-def new_folder(target: Path) -> Iterator[Path]:
-    """A folder to fill, which becomes `target` only if the block finishes. It is claimed before the work starts."""
-    try:
-        if target.exists() and (not target.is_dir() or any(target.iterdir())):
-            raise InputError(f"{target} already exists, and a run never overwrites it; choose another folder")
-        final = target.resolve()
-        final.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".unfinished-run-", dir=final.parent) as scratch:
-            draft = Path(scratch, "run")  # unlike `scratch`, it has the user's usual permissions
-            draft.mkdir()
-            yield draft
-            if final.exists():
-                final.rmdir()  # fails if anything has been put there meanwhile
-            draft.rename(final)
-    except OSError as error:
-        raise InputError(f"cannot write {target}: {error.strerror or error}") from None
 
 
 def write(result: Result, folder: Path, failure: str | None) -> None:

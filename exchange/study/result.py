@@ -13,8 +13,9 @@ from ..core.frames import frame, labelled, prefixes
 from ..sim.agent import Model
 from ..sim.examiner import COLUMNS
 from ..sim.rounding import TIME_A_STEP
+from ..sim.shadow import marks_by_row
 from ..sim.simulation import Simulation
-from ..theory.evidence import first_rejection, log_average
+from ..theory.evidence import first_rejection, for_json, log_average
 from ..theory.layout import Floats
 from ..venue.margin import MARGIN_EVENTS
 from .analysis import Analysis
@@ -104,7 +105,7 @@ class Result(Analysis):
     def to_json(self) -> dict[str, Any]:
         """What `exchange run --json` prints. JSON has no infinity, so no evidence left is "-inf"."""
         keys = ("log_evidence", "ideal_log_evidence", "rejected_at", "profit")
-        sceptics = {each.sceptic: {key: _json(getattr(each, key)) for key in keys} for each in self.findings}
+        sceptics = {each.sceptic: {key: for_json(getattr(each, key)) for key in keys} for each in self.findings}
         return {"steps": self.steps, "digest": self.digest, "sceptics": sceptics}
 
     @cached_property
@@ -131,6 +132,11 @@ class Result(Analysis):
                 **dict(zip(COLUMNS, columns, strict=True)),
             }
         )
+
+    @cached_property
+    def evidence_by_row(self) -> pd.DataFrame:
+        """Against recorded prices: each sceptic's log evidence as each row came."""
+        return frame(marks_by_row({name: test.traded for name, test in self.simulation.examiner.tests.items()}))
 
     @cached_property
     def outcomes(self) -> pd.DataFrame:
@@ -290,9 +296,3 @@ class Result(Analysis):
             for column in columns:
                 table[column] = table[column].astype(float) / unit
         return table
-
-
-def _json(value: float | None) -> float | str | None:
-    if value is None or math.isnan(value):
-        return None
-    return str(value) if math.isinf(value) else value

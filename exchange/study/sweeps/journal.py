@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ...errors import InputError
-from ..folder import new_folder
+from ...folders import new_folder
 from ..stored import read_record
 from .plan import FORMAT, Plan
 from .workers import Done
