@@ -37,8 +37,8 @@ clean:
 	touch $@
 
 .venv/.built: .venv/.created pyproject.toml setup.py $(COMPILED)
-	@echo "Installing, and compiling the core. This takes about two minutes."
-	$(PIP) --editable .
+	@echo "Installing, and compiling the core. This takes a few minutes."
+	PYTHONWARNINGS=ignore $(PIP) --editable .
 	touch $@
 
 .venv/.test: .venv/.created pyproject.toml

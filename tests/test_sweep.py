@@ -213,6 +213,33 @@ def test_mistakes_stop_a_sweep_before_it_starts(arguments, message, tmp_path):
 
 @pytest.mark.parametrize("name", sources.shipped("studies"))
 def test_every_shipped_study_runs(name):
-    vary = {key: values[-1:] for key, values in Plan(name, {}).study.vary.items()}
+    vary = {key: values[-1:] for key, values in Plan(name, {}).study.vary.items() if key != "steps"}
     results = exchange.sweep(name, vary, 1, set={"steps": 10}, jobs=1)
     assert results["error"].isna().all() and results["note"].isna().all() and results["profit"].notna().all()
+
+
+def test_a_class_from_a_script_is_swept_but_never_resumed(tmp_path):
+    class Mine(exchange.Agent):
+        def act(self, view):
+            view.buy(view.contract("heads"), 1)
+
+    arguments = {"seeds": 2, "set": {"steps": 5}, "agents": {"me": {"kind": Mine, "sceptic": True}}, "out": tmp_path}
+    assert set(exchange.sweep("coin", **arguments, jobs=1)["sceptic"]) == {"kelly", "me"}
+    with pytest.raises(exchange.InputError, match="passed from Python may have changed"):
+        exchange.sweep("coin", **arguments)
+
+
+def test_none_removes_a_key_and_joined_sweeps_keep_their_cells():
+    alone = {"steps": 5, "agents.crowd.count": 0}
+    unset = exchange.sweep("coin", {"market.tick": [0.001]}, 1, set={**alone, SPREAD: None}, jobs=1)
+    coarse = exchange.sweep("coin", {"market.tick": [0.05]}, 1, set=alone, jobs=1)
+    growth = exchange.summarise(pd.concat([unset, coarse]))["closed_form_growth"]
+    assert growth.tolist() == pytest.approx([0.0201355, 0.0050936], abs=1e-7)
+
+
+def test_an_agent_that_exits_is_a_failed_run():
+    class Quitter(exchange.Agent):
+        def act(self, view):
+            sys.exit(0)
+
+    assert "SystemExit" in exchange.sweep("coin", seeds=1, agents={"me": Quitter}, jobs=1)["error"][0]

@@ -27,6 +27,8 @@ def pairs(option: str, given: list[str] | None, example: str) -> dict[str, str]:
         key, equals, text = each.partition("=")
         if not equals or not key.strip():
             raise InputError(f"{option} {each}: write a key and a value, as in {example}")
+        if key.strip() in found:
+            raise InputError(f"{option} {key.strip()} is given twice")
         found[key.strip()] = text
     return found
 

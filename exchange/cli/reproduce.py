@@ -46,7 +46,8 @@ def reproduce(
         for *words, holds in rows:
             table.add_row(*map(Text, words), Text("yes", "green") if holds else Text("NO", "bold red"))
         Console(width=None if sys.stdout.isatty() else 160).print(table)
-        print("D is Vovk, The diachronic Bayesian. R is Vovk and Shafer, Good randomized sequential forecasting.")
+        print("D is Vovk, The diachronic Bayesian. R is Vovk and Shafer, Good randomized sequential")
+        print("probability forecasting is always possible.")
         print(f"{held} of {len(rows)} claims hold, with seed {seed}.")
     if held < len(rows):
         raise typer.Exit(1)

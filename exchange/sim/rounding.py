@@ -50,6 +50,11 @@ def to_lots(grid: Grid, quantity: float) -> i64:
     return lots
 
 
+def many_to_ticks(grid: Grid, side: i64, prices: Floats) -> Integers:
+    ticks = vec[i64]([_ticks(grid, side, price) for price in vec[float](prices.ravel())])
+    return as_array(ticks).reshape(prices.shape)
+
+
 def to_batch(grid: Grid, sides: Integers, prices: Floats, quantities: Floats) -> dict[str, Integers]:
     """Columns for Exchange.batch, from flat arrays of one length. A price of NaN is a market order."""
     side, price, quantity = vec[i64](sides), vec[float](prices), vec[float](quantities)

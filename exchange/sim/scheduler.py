@@ -102,7 +102,7 @@ class Scheduler:
             try:
                 for act, view in zip(acts, views, strict=True):
                     act(view)
-            except Exception:
+            except BaseException:
                 self.current = cohort[views.index(view)].seat.name
                 raise
 

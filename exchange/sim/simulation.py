@@ -97,7 +97,7 @@ class Simulation:
             yield
         except (AgentError, InputError):
             raise
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             if isinstance(error, Rejected) and error.reason == "interest":
                 raise InputError(f"market.fees.interest: at step {self.exchange.step}, {error}") from None
             where = f"{self.scheduler.current} failed at step {self.exchange.step} (seed {self.world.seed})"

@@ -4,7 +4,9 @@ import atexit
 import copy
 import hashlib
 import json
+import re
 import shutil
+import sys
 import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -56,7 +58,13 @@ class Bundle:
 
     def fingerprint(self) -> str:
         text = json.dumps(self.tables, sort_keys=True, default=plugins.title) + self.files_hash
+        for module in sorted(set(re.findall(r'"kind": "([\w.]+):\w+"', text))):  # as in "my_package.agents:Mine"
+            if file := getattr(sys.modules.get(module), "__file__", None):
+                text += hashlib.sha256(Path(file).read_bytes()).hexdigest()
         return hashlib.sha256(text.encode()).hexdigest()
+
+    def has_objects(self) -> bool:
+        return bool(_objects(self.tables))
 
     def write(self, folder: Path, name: str = "scenario.toml") -> None:
         self._write_files(folder)

@@ -5,7 +5,11 @@ import math
 from collections.abc import Callable, Iterable
 from functools import cache
 
+import numpy as np
+
+from ..core.grid import Grid
 from ..sim.agent import Forecaster, Model
+from ..sim.rounding import quote_ticks
 from .builder import Table
 from .bundle import Bundle
 from .scenario import Scenario
@@ -131,9 +135,19 @@ def closed_form_growth(tables: Table, sceptic: str) -> float:
     models = tables["reality"], office.get("model")
     others = [each for each in FRICTIONS[2:] if without(tables, {office["name"]}, [each]) != tables]
     simple = office["kind"] == "forecaster" and kelly["lookahead"] == kelly["fraction"] == 1 and not others
-    if not simple or not all(isinstance(each, dict) and len(each.get("probabilities", ())) == 2 for each in models):
+    unusual = {"every", "poisson", "wake_on", "cash", "stake", "close", "settlement"} & {*office, *kelly, *tables}
+    if (
+        unusual
+        or not simple
+        or not all(isinstance(each, dict) and len(each.get("probabilities", ())) == 2 for each in models)
+    ):
         return math.nan
     truth, forecast = (model["probabilities"][1] for model in models)
-    price = min(max(truth, forecast - office["spread"] / 2), forecast + office["spread"] / 2)
+    # The better of this outcome's quote and the other's, as each is rounded to the tick.
+    grid, prices = Grid(tables["market"]["tick"], 1.0), np.array([1 - forecast, forecast])
+    bids, asks = quote_ticks(grid, prices - office["spread"] / 2, prices + office["spread"] / 2)
+    ticks = int(grid.ticks)
+    bid, ask = max(bids[1], ticks - (asks[0] or ticks)) / ticks, min(asks[1] or ticks, ticks - bids[0]) / ticks
+    price = min(max(truth, bid), ask)
     pairs = (truth, price), (1 - truth, 1 - price)
     return sum(q * math.log(q / p) for q, p in pairs if q) if 0 < price < 1 else math.nan

@@ -47,10 +47,10 @@ class Metrics:
             realised=2 * trades["side"] * (trades["price"] - self._later(lag)),
         )
 
-    def markouts(self, lags: Sequence[float] = (0.1, 0.5, 1)) -> pd.DataFrame:
+    def markouts(self, lags: float | Sequence[float] = (0.1, 0.5, 1)) -> pd.DataFrame:
         """For each taker, its mean gain on a contract at each lag, weighted by quantity."""
         trades = self._trades
-        gains = {lag: trades["side"] * (self._later(lag) - trades["price"]) for lag in lags}
+        gains = {lag: trades["side"] * (self._later(lag) - trades["price"]) for lag in np.atleast_1d(lags).tolist()}
         return pd.DataFrame({lag: weighted(gain, trades["quantity"], trades["taker"]) for lag, gain in gains.items()})
 
     def kyle_lambda(self) -> pd.DataFrame:
@@ -202,6 +202,8 @@ class Metrics:
 
     def _later(self, lag: float) -> pd.Series:
         """The last two-sided mid `lag` steps after each trade or, if the contract has settled by then, its payoff."""
+        if not lag >= 0:
+            raise ValueError(f"a lag must be 0 or more; got {lag}")
         trades = self._trades
         then = trades[["contract"]].assign(time=trades["time"] + lag + 1e-10)
         mids = pd.merge_asof(then, self._replayed[0].dropna(), on="time", by="contract")["mid"]
@@ -257,4 +259,6 @@ def weighted(values: pd.Series, weights: pd.Series, groups: pd.Series) -> pd.Ser
 
 
 def _bin(probabilities: pd.Series, bins: int) -> pd.Series:
+    if bins < 1:
+        raise ValueError(f"bins must be at least 1; got {bins}")
     return ((probabilities * bins + 1e-9).astype(int).clip(0, bins - 1) / bins).rename("bin")

@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 from ...report.page import Page
 from ...report.style import GREY, colour, figure, plain, thinned
 from ..frictions import PARTS
-from ..sweeps.stored import Sweep, short
+from ..sweeps.stored import Sweep, short, shown
 from .shared import ATTRIBUTION, MOST_LINES, Report, stacked_losses
 
 MOST_ROWS = 200
@@ -26,10 +26,12 @@ class SweepReport(Report):
         self.several = self.cells["sceptic"].nunique() > 1
         text = "The mean log evidence gained in a step, with 95% intervals. Dotted lines are the ideal market."
         self.add("Growth of evidence", text, growth=self._growth())
-        shown = self.cells.dropna(subset="lost_to_other").head(40)
-        parts = shown[[f"lost_to_{part}" for part in PARTS]].set_axis(list(PARTS), axis=1)
+        explained = self.cells.dropna(subset="lost_to_other").head(40)
+        parts = explained[[f"lost_to_{part}" for part in PARTS]].set_axis(list(PARTS), axis=1)
         self.add(
-            "What each friction cost", ATTRIBUTION, attribution=stacked_losses(self._labels(shown, self.keys), parts)
+            "What each friction cost",
+            ATTRIBUTION,
+            attribution=stacked_losses(self._labels(explained, self.keys), parts),
         )
         text = (
             "A run that never rejects counts at its full length, so the mean is too low where the power is below 100%."
@@ -71,7 +73,9 @@ class SweepReport(Report):
 
     def _labels(self, cells: pd.DataFrame, keys: list[str]) -> list[str]:
         return [
-            ", ".join([*(f"{short(key)} {cell[key]}" for key in keys), *[cell["sceptic"]] * (self.several or not keys)])
+            ", ".join(
+                [*(f"{short(key)} {shown(cell[key])}" for key in keys), *[cell["sceptic"]] * (self.several or not keys)]
+            )
             for _, cell in cells.iterrows()
         ]
 
@@ -121,13 +125,13 @@ class SweepReport(Report):
 
     def _growth(self) -> go.Figure:
         chart = self._lines("growth", "log evidence a step")
-        for index, name, own, x in self._series():
+        for index, _, own, x in self._series():
             if own["ideal_growth"].notna().any():
                 line = {"color": colour(index), "dash": "dot", "width": 1.5}
                 chart.add_scatter(
                     x=x,
                     y=own["ideal_growth"],
-                    name=f"{name}, ideal",
+                    name="dotted: ideal",
                     mode="lines",
                     line=line,
                     showlegend=index == 0,
@@ -150,8 +154,8 @@ class SweepReport(Report):
 
     def _power(self) -> go.Figure:
         chart = figure("step", "power", yaxis_tickformat=".0%", yaxis_range=[-0.02, 1.02], showlegend=True)
-        shown, results = self.cells.iloc[thinned(len(self.cells), MOST_LINES)], self.sweep.results
-        for index, (name, (_, cell)) in enumerate(zip(self._labels(shown, self.keys), shown.iterrows(), strict=True)):
+        drawn, results = self.cells.iloc[thinned(len(self.cells), MOST_LINES)], self.sweep.results
+        for index, (name, (_, cell)) in enumerate(zip(self._labels(drawn, self.keys), drawn.iterrows(), strict=True)):
             runs = results[(results["cell"] == cell["cell"]) & (results["sceptic"] == cell["sceptic"])]
             times = np.sort(runs["rejected_at"].dropna().to_numpy(int))
             x = np.concatenate([[0], times[thinned(len(times))], [runs["steps"].max()]])

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from ...errors import InputError
 from ...folders import new_folder
+from .. import sources
 from ..stored import read_record
 from .plan import FORMAT, Plan
 from .workers import Done
@@ -20,11 +21,13 @@ class Journal:
                 record = {"format": FORMAT, "name": plan.name, "identity": identity}
                 (draft / "sweep.json").write_text(json.dumps(record, indent=2), encoding="utf-8")
                 (draft / self.path.name).touch()
-                plan.save(draft)
         stored = read_record(folder / "sweep.json", FORMAT)["identity"]
         for what, value in identity.items():
             if stored.get(what) != value:
                 raise InputError(f"{folder} holds another sweep: {what} changed. Choose a new folder")
+        if (study := folder / "study.toml").exists() and (seeds := sources.read(study)[0]["seeds"]) > plan.study.seeds:
+            raise InputError(f"{folder} holds a sweep of {seeds} seeds; ask for at least that many")
+        plan.save(folder)
 
     def read(self) -> list[Done]:
         """A last line that a kill cut short is dropped."""

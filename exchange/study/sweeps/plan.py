@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
+from uuid import uuid4
 
 from msgspec import Meta
 
@@ -43,12 +44,16 @@ class Plan:
             tables = {"scenario": source}
         elif isinstance(inner := tables["scenario"], str) and (folder / inner).is_file():
             tables["scenario"] = folder / inner
-        for key in "set", "vary":
-            tables[key] = {**_flat(tables.get(key, {})), **sources.plain_values(given.get(key) or {})}
+        chosen = {key: dict(given.get(key) or {}) for key in ("set", "vary")}
+        if both := chosen["set"].keys() & chosen["vary"].keys():
+            raise InputError(f"{min(both)} is both set and varied; choose one")
+        for key, other in ("set", "vary"), ("vary", "set"):
+            kept = {name: value for name, value in _flat(tables.get(key, {})).items() if name not in chosen[other]}
+            tables[key] = kept | {name: sources.plain_values(value) for name, value in chosen[key].items()}
         tables |= {
             key: sources.plain_values(value)
             for key, value in given.items()
-            if value is not None and key not in ("set", "vary")
+            if value is not None and key not in ("set", "vary", "agents")
         }
         builder = Builder(name, folder)
         self.study = study = builder.build(Study, tables, "")
@@ -62,7 +67,9 @@ class Plan:
         if count > MAX_CELLS or count * study.seeds > MAX_RUNS:
             raise InputError(f"a sweep has {MAX_CELLS:,} cells and {MAX_RUNS:,} runs at most")
         self.cells = [dict(zip(study.vary, values, strict=True)) for values in itertools.product(*study.vary.values())]
-        self.bundles = [Bundle.of(Scenario(study.scenario, {**study.set, **cell}, {})) for cell in self.cells]
+        self.bundles = [
+            Bundle.of(Scenario(study.scenario, {**study.set, **cell}, given.get("agents") or {})) for cell in self.cells
+        ]
         self.name = name
         first = self.bundles[0].tables["seed"]
         self.seeds = range(first, first + study.seeds)
@@ -74,6 +81,8 @@ class Plan:
             "the varied keys and values": {key: [*map(label, values)] for key, values in self.study.vary.items()},
             "explain or null": [self.study.explain, self.study.null],
             "the scenario, or a file that it names,": [bundle.fingerprint() for bundle in self.bundles],
+            # Nothing can tell whether such an object still does what it did.
+            "an object passed from Python may have": uuid4().hex * any(each.has_objects() for each in self.bundles),
         }
 
     def save(self, folder: Path) -> None:
@@ -87,6 +96,8 @@ def label(value: Any) -> Any:
     """A varied value, as it stands in a table."""
     if isinstance(value, str | int | float):
         return value
+    if value is None:
+        return "unset"
     return json.dumps(value, default=plugins.title) if isinstance(value, dict | list) else plugins.title(value)
 
 

@@ -19,7 +19,10 @@ def varied_keys(results: pd.DataFrame) -> list[str]:
 
 def summarise(results: pd.DataFrame) -> pd.DataFrame:
     """A row for each cell and sceptic of a sweep's results. Each figure has `_low` and `_high` columns."""
-    keys, failed = varied_keys(results), results["error"].notna().groupby(results["cell"]).sum().to_dict()
+    keys = varied_keys(results)
+    # Cells are told apart by their values, so that the results of several sweeps can be joined.
+    results = results.assign(cell=results.groupby(keys, sort=False, dropna=False).ngroup() if keys else 0)
+    failed = results["error"].notna().groupby(results["cell"]).sum().to_dict()
     rows = []
     for (cell, sceptic), runs in results[results["error"].isna()].groupby(["cell", "sceptic"], sort=False):
         steps = runs["steps"].to_numpy(float)

@@ -36,37 +36,41 @@ class Sweep:
         return summarise(self.results)
 
     def finding(self) -> str:
-        """The first sceptic's best and worst cells, in a sentence."""
+        """The best and worst cells of the sceptic that they matter most to, in a sentence."""
         if self.cells.empty:
             return "No run gave a sceptic's result."
-        own = self.cells[self.cells["sceptic"] == self.cells["sceptic"].iloc[0]].dropna(subset="growth")
-        if own.empty:
-            return f"{self.cells['sceptic'].iloc[0]} has no e-value in any cell, so only its profit can be compared."
+        measured = self.cells.dropna(subset="growth")
+        if measured.empty:
+            return "No sceptic has an e-value in any cell, so only profit can be compared."
+        growth = measured["growth"].clip(lower=-1e300).groupby(measured["sceptic"], sort=False)
+        own = measured[measured["sceptic"] == (growth.max() - growth.min()).idxmax()]
         best, worst = own.iloc[int(own["growth"].argmax())], own.iloc[int(own["growth"].argmin())]
         text = f"{best['sceptic']}'s log evidence grows by {best['growth']:z.4f} a step{self._where(best)}"
-        if worst["cell"] != best["cell"]:
+        if abs(best["growth"] - worst["growth"]) < 5e-5:
+            text = text.removesuffix(self._where(best)) + " in every cell" * (len(own) > 1)
+        else:
             text += f", and by {worst['growth']:z.4f}{self._where(worst)}"
         lost = {part: worst[f"lost_to_{part}"] for part in PARTS if worst[f"lost_to_{part}"] > 0.01}
         if lost:
             largest = max(lost, key=lost.__getitem__)
-            text += (
-                f", where most of the loss is to {'other causes' if largest == 'other' else largest.replace('_', ' ')}"
-            )
-        return text + "."
+            text += f"; most of the loss is to {'other causes' if largest == 'other' else largest.replace('_', ' ')}"
+        return (
+            text + "." + " That is within chance of no growth at all." * bool(best["growth_low"] <= 0 < best["growth"])
+        )
 
     def overview(self) -> pd.DataFrame:
         """The main figures as text, each with its 95% interval."""
         cells = self.cells
         if cells.empty:
             return cells
-        shown = {
+        columns = {
             "growth a step": ("growth", "z.4f"),
             "power": ("power", ".0%"),
             "false alarms": ("false_alarms", ".0%"),
             "median steps to reject": ("median_steps", ",.0f"),
         }
         table = cells[[*self.keys, "sceptic", "runs"]].copy()
-        for title, (name, form) in shown.items():
+        for title, (name, form) in columns.items():
             triples = cells[[name, f"{name}_low", f"{name}_high"]].itertuples(index=False)
             table[title] = [_interval(form, *triple) for triple in triples]
         return table
@@ -98,7 +102,7 @@ class Sweep:
         return SweepReport(self).page().save(Path(path))
 
     def _where(self, cell: Any) -> str:
-        return (" with " + " and ".join(f"{short(key)} {cell[key]}" for key in self.keys)) * bool(self.keys)
+        return (" with " + " and ".join(f"{short(key)} {shown(cell[key])}" for key in self.keys)) * bool(self.keys)
 
 
 class StoredSweep(Sweep):
@@ -111,6 +115,10 @@ class StoredSweep(Sweep):
 
 def short(key: str) -> str:
     return key.removeprefix("market.").removeprefix("agents.")
+
+
+def shown(value: object) -> str:
+    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def _interval(form: str, value: float, low: float, high: float) -> str:

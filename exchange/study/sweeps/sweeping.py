@@ -32,6 +32,7 @@ def sweep(
     seeds: int | None = None,
     *,
     set: Mapping[str, Any] | None = None,
+    agents: Mapping[str, Any] | None = None,
     jobs: int | None = None,
     scheduler: str | None = None,
     out: str | os.PathLike[str] | None = None,
@@ -46,7 +47,9 @@ def sweep(
     """
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be at least 1; got {jobs}")
-    plan = Plan(scenario, {"vary": vary, "seeds": seeds, "set": set, "explain": explain, "null": null})
+    plan = Plan(
+        scenario, {"vary": vary, "seeds": seeds, "set": set, "agents": agents, "explain": explain, "null": null}
+    )
     try:
         journal = None if out is None else Journal(Path(out), plan)
         done = {(each["cell"], each["seed"]): each for each in (journal.read() if journal else [])}
