@@ -20,6 +20,7 @@ def audit(
     file: Annotated[Path, typer.Argument(help="A CSV file or a workbook, with a row of headings.")],
     forecast: Annotated[Several, _option("COL", "The forecast; or a column for each outcome, as in H,D,A.")] = None,
     outcome: Annotated[Several, _option("COL", "What happened; empty while it is not known.")] = None,
+    fractions: Annotated[bool, typer.Option("--fractions", help="Outcomes are shares, such as of a vote.")] = False,
     time: Annotated[Text, _option("COL", "When each forecast was made.")] = None,
     in_order: Annotated[bool, typer.Option("--in-order", help="The file is oldest first; no --time.")] = False,
     event: Annotated[Text, _option("COL", "Rows with the same value revise one forecast.")] = None,

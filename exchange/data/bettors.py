@@ -83,7 +83,7 @@ def joint_limit(largest_risk: Floats) -> Floats:
 
 def offered(asks: Floats) -> Floats:
     """Nothing is bought at a price of 0, where no stake is the best. The audit reports such forecasts apart."""
-    return np.where(asks > 0, asks, 1.0)
+    return np.where(asks > 0, asks.clip(1e-100), 1.0)
 
 
 def _previous_rows(events: Integers) -> Integers:

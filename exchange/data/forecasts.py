@@ -13,7 +13,7 @@ from .options import Options
 from .outcomes import read_payoffs
 from .prices import Quotes, from_closes, from_sides, mirrored, read_prices, with_implied_bids
 from .table import Table
-from .times import DAY, Times, read_times
+from .times import DAY, Times, has_clock, off_utc, read_times
 
 LEAD_UNITS = {"hours": DAY / 24, "days": DAY, "weeks": 7 * DAY}
 
@@ -45,7 +45,10 @@ def read_forecasts(table: Table, options: Options) -> Forecasts:
     times = stamps.values[rows]
     if options.time:
         table[options.time].refuse(np.isin(np.arange(len(origin.lines)), rows[np.isnan(times) & given]), "is no time")
+        _refuse_unordered_days(table[options.time], stamps)
     payoffs = read_payoffs(table, options, names)
+    if ties := int(((payoffs > 0) & (payoffs < 1)).any(axis=0).sum()):
+        notes.append(f"{count(ties, 'row')} had a tie, which settled at its fraction.")
     events = resolved = None
     keep = given.copy()
     if options.event or options.leads:
@@ -181,7 +184,13 @@ def _resolution(table: Table, options: Options, stamps: Times, events: Integers)
                 given, f"is not of the same kind as the times in {options.time!r}: both dates, or both numbers"
             )
         ends = Times(_one_for_each_event(ends.values, events, column), ends.are_dates)
-    values = ends.values + (DAY - 1) * (ends.are_dates & (ends.values % DAY == 0))
+    values = ends.values
+    if ends.are_dates and (name := options.resolved or (options.leads and options.time)) and options.time:
+        zoned = off_utc(table[name])
+        whole_days = (values % DAY == 0) & ~np.isin(events, events[zoned])
+        if off_utc(table[options.time]).any():  # then the day could end before or after any of them
+            table[name].refuse(whole_days, f"needs a time of day and a zone, as the times in {options.time!r} have")
+        values = values + (DAY - 1) * whole_days
     return np.where(np.isnan(values), np.inf, values)
 
 
@@ -193,7 +202,10 @@ def _leads(table: Table, options: Options, stamps: Times) -> Floats:
         numbers = re.findall(r"\d+(?:\.\d+)?", column.name)
         if len(numbers) != 1 or float(numbers[0]) in [number for number, _ in leads]:
             raise InputError(f"{origin.name}: the heading {column.name!r} needs one number, a lead of its own")
-        units = [options.lead_unit] if options.lead_unit else [u for u in LEAD_UNITS if u[:-1] in plain(column.name)]
+        units = [unit for unit in LEAD_UNITS if unit[:-1] in plain(column.name)]
+        if options.lead_unit and units not in ([], [options.lead_unit]):
+            raise InputError(f"{origin.name}: the heading {column.name!r} contradicts {origin.spell('lead_unit')}")
+        units = [options.lead_unit] if options.lead_unit else units
         if stamps.are_dates and len(units) != 1:
             advice = f"set {origin.spell('lead_unit')} to hours, days or weeks"
             raise InputError(f"{origin.name}: the heading {column.name!r} does not give the lead's unit; {advice}")
@@ -201,6 +213,13 @@ def _leads(table: Table, options: Options, stamps: Times) -> Floats:
     if options.time and not stamps.are_dates:
         table[options.time].refuse(stamps.values > 1e7, "cannot have a lead taken from it; write dates like 2024-01-31")
     return np.array([number * unit for number, unit in leads])
+
+
+def _refuse_unordered_days(column: Column, stamps: Times) -> None:
+    if stamps.are_dates and (timed := has_clock(column)).any() and not timed.all():
+        days = stamps.values // DAY
+        unordered = ~timed & np.isin(days, days[timed])
+        column.refuse(unordered, "has no time of day, though another row of that day has, so their order is unknown")
 
 
 def _refuse_rival_revisions(found: Forecasts) -> None:

@@ -70,6 +70,8 @@ def _candles(table: Table, outcomes: Sequence[str], rest: str | None) -> Quotes:
             "rest", "a Kalshi file has one contract, so give the market two outcomes and name its No here"
         )
     bids, asks = (read_prices(table[name], "cents")[None] for name in ("bid_close", "ask_close"))
+    if 0 < np.nan_to_num(asks).max() < 0.01:
+        raise table["ask_close"].error(0, "no price is 1 or more, so these are not cents, as Kalshi's export has")
     quotes = from_sides(bids, np.where(asks > 0, asks, np.nan), table["bid_close"])
     return quotes if rest == outcomes[1] else Quotes(quotes.bids[::-1], quotes.asks[::-1])
 

@@ -8,6 +8,7 @@ from msgspec import Meta
 
 from ..errors import InputError, suggest
 from ..venue.presets import Venue
+from .column import plain
 from .prices import Scale
 from .times import DateOrder
 
@@ -28,6 +29,7 @@ class Options:
     outcome: list[str] = field(default_factory=list)
     labels: list[str] = field(default_factory=list)
     threshold: list[float] = field(default_factory=list)
+    fractions: bool = False
     time: str | None = None
     in_order: bool = False
     event: str | None = None
@@ -35,7 +37,7 @@ class Options:
     where: dict[str, str] = field(default_factory=dict)
     belief: list[str] = field(default_factory=list)
     belief_scale: Scale | None = None
-    spread: Annotated[float, Meta(ge=0, le=1)] = 0.0
+    spread: Annotated[float, Meta(ge=0, lt=1)] = 0.0
     venue: Venue | None = None
     rounding: Annotated[float, Meta(gt=0, lt=1)] | None = None
     alpha: Annotated[float, Meta(gt=0, lt=1)] = 0.05
@@ -76,7 +78,8 @@ def checked(given: dict[str, Any], option: str) -> Options:
         try:
             settings[key] = msgspec.convert(value, Options.__annotations__[key], strict=False)
         except msgspec.ValidationError as error:
-            raise InputError(f"{spelt('{' + key + '}')} cannot be {given[key]!r}: {error}") from None
+            why = "it is a probability below 1, whatever the scale" if key in ("spread", "rounding", "alpha") else error
+            raise InputError(f"{spelt('{' + key + '}')} cannot be {given[key]!r}: {why}") from None
     options = Options(**settings)
     if problem := _conflict(options):
         raise InputError(spelt(problem))
@@ -110,6 +113,11 @@ def _conflict(o: Options) -> str | None:
         "{resolved} needs {time}, and {event} or {leads}": bool(o.resolved) and not (o.time and (o.event or o.leads)),
         "with {leads} each row is an event, so there is no {event} or {belief}": bool(
             o.leads and (o.event or o.belief)
+        ),
+        "{lead_unit} needs {leads}": bool(o.lead_unit and not o.leads),
+        "{belief_scale} needs {belief}": bool(o.belief_scale and not o.belief),
+        "the {outcome} column cannot also be a forecast, a {belief} or a {where}: that would void the test": bool(
+            {*map(plain, o.outcome)} & {*map(plain, [*o.forecast, *o.bid, *o.ask, *o.belief, *o.where])}
         ),
         "a * in a column's name is only for {leads}": any("*" in name for name in o.columns() if name != o.leads),
     }

@@ -11,13 +11,14 @@ from .series import check_thresholds, outcome_index
 from .table import Table
 
 WORDS = {"true": 1.0, "yes": 1.0, "y": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "n": 0.0, "f": 0.0}
+TIES = (1 / 2, 1 / 3, 1 / 4)
 SHARES_ADD_UP_WITHIN = 0.011  # a three-way tie may be written 0.33
 
 
 def read_payoffs(table: Table, options: Options, names: list[str]) -> Floats:
     column, width = table[options.outcome[0]], options.width
     if len(options.outcome) > 1:
-        shares = np.array([_share(table[name]) for name in options.outcome])
+        shares = np.array([_share(table[name], any_share=True) for name in options.outcome])
         given = ~np.isnan(shares).all(axis=0)
         totals = np.where(given, np.nansum(shares, axis=0), np.nan)
         column.refuse(abs(totals - 1) > SHARES_ADD_UP_WITHIN, "is in a row whose outcomes do not sum to 1")
@@ -40,12 +41,12 @@ def read_payoffs(table: Table, options: Options, names: list[str]) -> Floats:
 
         index = column.map(interpret)
     else:
-        return mirrored(_share(column)[None])
+        return mirrored(_share(column, options.fractions)[None])
     payoffs = np.where(np.isnan(index), np.nan, index == np.arange(width)[:, None])
     return payoffs if width > 1 else mirrored(payoffs)
 
 
-def _share(column: Column) -> Floats:
+def _share(column: Column, any_share: bool) -> Floats:
     """1 or 0, or a tie's fraction."""
     origin = column.origin
 
@@ -60,6 +61,16 @@ def _share(column: Column) -> Floats:
             )
         if not 0 <= min(numbers) <= 1 or len(numbers) > 1:
             raise ValueError(f"{cell!r} is not from 0 to 1; for amounts, set {origin.spell('threshold')}")
+        # Amounts below 1, such as inches of rain, would pass for ties and convict a forecaster who is right.
+        if (
+            not any_share
+            and not any(abs(min(numbers) - share) < 0.005 for share in TIES)
+            and min(numbers) not in (0, 1)
+        ):
+            raise ValueError(
+                f"{cell!r} is not 0, 1 or a tie's share; for amounts, set {origin.spell('threshold')}, "
+                f"and if such shares are what was forecast, set {origin.spell('fractions')}"
+            )
         return numbers.pop()
 
     return np.asarray(column.map(interpret), np.float64)

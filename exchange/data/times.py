@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from ..theory.layout import Floats
 from .column import MISSING, Column, plain, readings
@@ -38,6 +39,19 @@ def read_times(column: Column, order: DateOrder | None) -> Times:
     if readings(first) and not DATE.fullmatch(first):
         return Times(column.numbers(), False)
     return Times(_dates(column, order), True)
+
+
+def off_utc(column: Column) -> NDArray[np.bool_]:
+    """Which cells name a zone other than UTC."""
+    return _matches(column, r":\d\d(\.\d+)?\s*([AaPp][Mm])?\s*[+-](0?[1-9]|1\d|00:?[1-9])")
+
+
+def has_clock(column: Column) -> NDArray[np.bool_]:
+    return _matches(column, r"\d:\d|\d\s*[AaPp][Mm]$")
+
+
+def _matches(column: Column, pattern: str) -> NDArray[np.bool_]:
+    return np.asarray(column.without(pattern)[1], bool)
 
 
 def _dates(column: Column, order: DateOrder | None) -> Floats:

@@ -101,7 +101,9 @@ def test_futures_cannot_be_stopped_at_a_mean_above_1(staggered, spread):
             chance = 0.1 + 0.8 * binom.sf(1 - sum(tosses[:time]), 3 - time, 0.5)
             if not staggered or time == 0 or (time + event) % 2:
                 rows.append((time, event, abs(event % 2 - chance), abs(event % 2 - 0.1 - 0.8 * (sum(tosses) > 1))))
-        paths[tosses] = np.exp(audit(pd.DataFrame(rows, columns=[*"tepy"]), spread=spread).evidence["log_evidence"])
+        paths[tosses] = np.exp(
+            audit(pd.DataFrame(rows, columns=[*"tepy"]), spread=spread, fractions=True).evidence["log_evidence"]
+        )
 
     def best(known):
         now = paths[(*known, 0, 0, 0)[:3]][len(known) - 1] if known else 0
