@@ -100,7 +100,7 @@ if __name__ == "__main__":
         long_run()
     else:
         subprocess.run([sys.executable, __file__, "long"], check=True)
-        for count, turns in (100, 2000), (1000, 200), (10_000, 50):
+        for count, turns in (100, 1000), (1000, 100), (10_000, 50):
             compare(f"{count:,} Python agents", Flipper, count, turns)
         for count, turns in (1000, 1000), (10_000, 100):
             compare(f"{count:,} vectorised", Flood, count, turns)
