@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from .agent import Reality
+from .history import History
 from .rounding import TIME_A_STEP
 from .seat import Seat
 from .setup import News
@@ -19,22 +20,16 @@ class Nature:
         self.reality = reality
         self._arity = int(world.exchange.tree.arity)
         self._rng = np.random.default_rng(world.stream("reality"))
-        self._outcomes = np.zeros(64, np.int64)
-        self._drawn = 0
+        self._drawn = History()
 
     def outcome(self, step: int) -> int:
         """Outcomes are drawn in order from one stream, so drawing ahead for news does not change them."""
-        while self._drawn < step:
-            history = self._outcomes[: self._drawn]
-            history.flags.writeable = False
-            outcome = self.reality.draw(history, self._arity, self._rng)
+        while len(self._drawn.outcomes) < step:
+            outcome = self.reality.draw(self._drawn.outcomes, self._arity, self._rng)
             if outcome not in range(self._arity):
                 raise ValueError(f"an outcome must be an index into the market's outcomes; got {outcome!r}")
-            if self._drawn == len(self._outcomes):
-                self._outcomes = np.pad(self._outcomes, (0, self._drawn))
-            self._outcomes[self._drawn] = outcome
-            self._drawn += 1
-        return int(self._outcomes[step - 1])
+            self._drawn.append(outcome)
+        return int(self._drawn.outcomes[step - 1])
 
     def tell(self, number: int, news: News, seats: Iterable[Seat]) -> bool:
         """Give each seat this step's signal. False if Reality's outcomes have run out before the one in question."""

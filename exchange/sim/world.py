@@ -11,6 +11,7 @@ from ..core.exchange import Exchange
 from ..theory.layout import Floats, Integers, Layout, is_measure, layout
 from ..venue.margin import MarginDesk
 from .clock import Clock
+from .history import History
 from .tape import Tape
 
 
@@ -56,9 +57,12 @@ class World:
         self.incoherent_quotes: dict[str, int] = {}  # the first step at which no measure lay inside a forecaster's
         self.forecasts: dict[str, Announcement] = {}
         self.unlimited_quotes: dict[int, tuple[Integers, Integers]] = {}  # bids and asks in ticks, by account
-        self._outcomes = np.zeros(64, np.int64)  # filled as they are revealed, so it never holds the future
+        self._revealed = History()  # not Nature's, so it never holds the future
         self._contracts: list[int] | None = None
-        self.history = self._first(0)
+
+    @property
+    def history(self) -> Integers:
+        return self._revealed.outcomes
 
     @cached_property
     def layout(self) -> Layout:
@@ -90,19 +94,10 @@ class World:
 
     def reveal(self, outcome: int) -> None:
         self.exchange.reveal(self.exchange.tree.outcomes[outcome])
-        known = len(self.history)
-        if known == len(self._outcomes):
-            self._outcomes = np.pad(self._outcomes, (0, known))
-        self._outcomes[known] = outcome
-        self.history = self._first(known + 1)
+        self._revealed.append(outcome)
         self._contracts = None
         self.unlimited_quotes.clear()
 
     def stream(self, role: str, name: str = "") -> int:
         """A seed keyed by name, so that no other agent's presence changes the draws."""
         return int.from_bytes(hashlib.sha256(f"{self.seed}/{role}/{name}".encode()).digest())
-
-    def _first(self, count: int) -> Integers:
-        history = self._outcomes[:count]
-        history.flags.writeable = False
-        return history
