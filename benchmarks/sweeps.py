@@ -25,8 +25,7 @@ def simulating(steps, seeds):
     for seed in range(seeds):
         simulation = Scenario("coin", {**ALONE, "steps": steps, "seed": seed}, {}).simulation()
         start = time.perf_counter()
-        for _ in range(steps):
-            simulation.step()
+        simulation.finish()
         total += time.perf_counter() - start
     return total
 

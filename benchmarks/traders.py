@@ -51,11 +51,9 @@ def scenario(kind, count, turns, turns_a_step):
 
 def ours(kind, count, turns, turns_a_step):
     """As for bourse, building the agents is not timed."""
-    loaded = Scenario(scenario(kind, count, turns, turns_a_step), {}, {})
-    simulation = loaded.simulation()
+    simulation = Scenario(scenario(kind, count, turns, turns_a_step), {}, {}).simulation()
     start = time.perf_counter()
-    for _ in range(loaded.steps):
-        simulation.step()
+    simulation.finish()
     return (time.perf_counter() - start) / (count * turns)
 
 

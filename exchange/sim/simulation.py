@@ -57,6 +57,10 @@ class Simulation:
             self.examiner.tests = {each.name: self._test(each) for each in sceptics}
         self._schedule()
 
+    def finish(self) -> None:
+        while self.steps_done < self.setup.steps:
+            self.step()
+
     def step(self) -> None:
         # Python's collector would scan every account and order again and again as the books grow.
         thresholds = gc.get_threshold()
@@ -124,7 +128,7 @@ class Simulation:
 
         With several forecasters, each one's sceptics bet before the next can displace its quotes.
         """
-        clock, mechanism, rank = self.world.clock, self.world.mechanism, 0
+        clock, mechanism = self.world.clock, self.world.mechanism
         turns: list[list[Participant]] = []
         moments = sorted({0, *(to_time(news.at) for news in self.setup.news)})
         for name in self.forecasters:

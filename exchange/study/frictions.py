@@ -2,7 +2,7 @@
 
 import copy
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import cache
 
 import numpy as np
@@ -18,14 +18,6 @@ from .schema import Terms
 FRICTIONS = ("spread", "tick_and_lot", "fees", "depth", "latency", "margin")
 PARTS = (*FRICTIONS, "other")
 UNLIMITED = 1e15
-
-
-def finish(scenario: Scenario) -> dict[str, tuple[float, ...]]:
-    """Run it, and return each sceptic's last row: traded log evidence, ideal log evidence and so on."""
-    simulation = scenario.simulation()
-    for _ in range(scenario.steps):
-        simulation.step()
-    return {name: test.rows[-1] for name, test in simulation.examiner.tests.items()}
 
 
 def forecaster_tables(scenario: Scenario) -> set[str]:
@@ -71,9 +63,7 @@ def _reset(tables: Iterable[Table], **values: object) -> None:
         table.update({key: value for key, value in values.items() if key in table})
 
 
-def attribute(
-    bundle: Bundle, seed: int, known: dict[str, tuple[float, float]], each_run: Callable[[], None] = lambda: None
-) -> dict[str, dict[str, float]]:
+def attribute(bundle: Bundle, seed: int, known: dict[str, tuple[float, float]]) -> dict[str, dict[str, float]]:
     """Split each sceptic's gap between ideal and traded log evidence, `known`, among PARTS.
 
     The frictions are switched off one after another, in the order of FRICTIONS and then in the reverse order, and each
@@ -86,9 +76,9 @@ def attribute(
     def traded(off: frozenset[str]) -> dict[str, float]:
         if not off:
             return {name: pair[0] for name, pair in known.items()}
-        rows = finish(bundle.load(seed, without(bundle.tables, forecasters, off)))
-        each_run()
-        return {name: row[0] for name, row in rows.items()}
+        simulation = bundle.load(seed, without(bundle.tables, forecasters, off)).simulation()
+        simulation.finish()
+        return {name: test.traded.log_evidence for name, test in simulation.examiner.tests.items()}
 
     parts = {name: dict.fromkeys(PARTS, 0.0) for name in known}
     for order in active, active[::-1]:

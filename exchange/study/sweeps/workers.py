@@ -32,8 +32,7 @@ def perform(task: Task) -> Done:
 
 def _finished(scenario: Scenario) -> Result:
     simulation = scenario.simulation()
-    for _ in range(scenario.steps):
-        simulation.step()
+    simulation.finish()
     return Result(scenario, simulation)
 
 
