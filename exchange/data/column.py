@@ -22,6 +22,11 @@ def plain(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).split()).casefold()
 
 
+def spell(option: str, setting: str) -> str:
+    """A setting as messages name it. `option` is a pattern, such as "--{}" on the command line."""
+    return option.format(setting.replace("_", "-") if option.startswith("-") else setting)
+
+
 def readings(cell: str, decimal: str | None = None) -> set[float]:
     """The numbers that a cell can mean: one for "1,5" or "1.234,5", and two for "1,234" with no `decimal`."""
     text = re.sub(r"(?<=\d)[\s'\u2019](?=\d{3})", "", plain(cell).replace("\N{MINUS SIGN}", "-"))
@@ -46,7 +51,7 @@ class Origin:
     lines: Integers = field(default_factory=lambda: np.zeros(0, np.int64))
 
     def spell(self, setting: str) -> str:
-        return self.option.format(setting.replace("_", "-") if self.option.startswith("-") else setting)
+        return spell(self.option, setting)
 
     def place(self, row: int) -> str:
         return f"{self.unit} {self.lines[row]}"

@@ -8,7 +8,7 @@ from msgspec import Meta
 
 from ..errors import InputError, suggest
 from ..venue.presets import Venue
-from .column import plain
+from .column import plain, spell
 from .prices import Scale
 from .times import DateOrder
 
@@ -59,8 +59,7 @@ def checked(given: dict[str, Any], option: str) -> Options:
     """`option` spells a setting in messages, as "--{}" does."""
 
     def spelt(text: str) -> str:
-        dash = "-" if option.startswith("-") else "_"
-        return text.format(**{name: option.format(name.replace("_", dash)) for name in Options.__annotations__})
+        return text.format(**{name: spell(option, name) for name in Options.__annotations__})
 
     settings = {}
     for key, value in given.items():
@@ -79,7 +78,7 @@ def checked(given: dict[str, Any], option: str) -> Options:
             settings[key] = msgspec.convert(value, Options.__annotations__[key], strict=False)
         except msgspec.ValidationError as error:
             why = "it is a probability below 1, whatever the scale" if key in ("spread", "rounding", "alpha") else error
-            raise InputError(f"{spelt('{' + key + '}')} cannot be {given[key]!r}: {why}") from None
+            raise InputError(f"{spell(option, key)} cannot be {given[key]!r}: {why}") from None
     options = Options(**settings)
     if problem := _conflict(options):
         raise InputError(spelt(problem))
