@@ -3,6 +3,7 @@
 python benchmarks/traders.py
 """
 
+import gc
 import subprocess
 import sys
 import tempfile
@@ -15,7 +16,7 @@ from bourse.step_sim.agents import NumpyRandomAgents, RandomAgent
 import exchange
 from exchange.study.scenario import Scenario
 
-ROUNDS = 3
+ROUNDS = 5
 TICKS, LOTS = (10, 100), (20, 50)
 
 
@@ -52,6 +53,7 @@ def scenario(kind, count, turns, turns_a_step):
 def ours(kind, count, turns, turns_a_step):
     """As for bourse, building the agents is not timed."""
     simulation = Scenario(scenario(kind, count, turns, turns_a_step), {}, {}).simulation()
+    gc.collect()
     start = time.perf_counter()
     simulation.finish()
     return (time.perf_counter() - start) / (count * turns)
@@ -64,6 +66,7 @@ def theirs(vectorised, count, turns):
         if vectorised
         else [RandomAgent(n, 1, TICKS, LOTS, 1) for n in range(count)]
     )
+    gc.collect()
     start = time.perf_counter()
     bourse.step_sim.run(env, agents, turns, 1, show_progress=False, use_numpy=vectorised)
     return (time.perf_counter() - start) / (count * turns)
@@ -98,7 +101,7 @@ if __name__ == "__main__":
         long_run()
     else:
         subprocess.run([sys.executable, __file__, "long"], check=True)
-        for count, turns in (100, 1000), (1000, 100), (10_000, 50):
-            compare(f"{count:,} Python agents", Flipper, count, turns)
+        for count in 100, 1000, 10_000:  # equal turns, so that seeding an agent's stream weighs the same in each
+            compare(f"{count:,} Python agents", Flipper, count, 100)
         for count, turns in (1000, 1000), (10_000, 100):
             compare(f"{count:,} vectorised", Flood, count, turns)

@@ -12,7 +12,11 @@ from importlib.machinery import EXTENSION_SUFFIXES, SOURCE_SUFFIXES, FileFinder,
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent
-COMPILED = ("core/*.py", "theory/kelly.py", "sim/rounding.py", "sim/public.py", "sim/outlook.py", "sim/view.py")
+COMPILED = (
+    "core/*.py",
+    "theory/kelly.py",
+    *(f"sim/{n}.py" for n in ("rounding", "public", "outlook", "view", "cohort")),
+)
 INTERPRETED = ("__init__.py", "frames.py", "refusals.py", "rules.py")
 
 

@@ -55,7 +55,7 @@ class Account:
         self.slack: i64 = 0  # at most the free collateral: orders that fit in it skip the exact check
         self.turnover: i64 = 0  # at least the lots in positions and open orders, with the same purpose
         self.recent: Holding | None = None  # the one last looked up
-        self.orders = vec[Order | None]()  # the first `order_count` are open, in no particular order
+        self.orders = vec[Order | None]()  # the first `order_count` are its seated orders, in no particular order
         self.order_count: i64 = 0
         self.margin: Final = margin
         self.sponsored: Final = sponsored
@@ -64,7 +64,7 @@ class Account:
         self.settlement_fees: i64 = 0  # at the latest reveal
         self.winnings: i64 = 0
         self.interest: i64 = 0
-        self.holdings: Final = Table(4)
+        self.holdings: Final = Table(4, 2)
         self.root: Holding | None = None
         self.spare: Holding | None = None  # settled holdings, chained through `parent`
         self.name: Final = name
@@ -105,9 +105,13 @@ class Account:
         orders[order.seat] = last
         orders[self.order_count] = None  # now, while the order is in the processor's cache
 
-    def open_orders(self) -> list[Order]:
+    def seated_orders(self) -> list[Order]:
         """Oldest first."""
-        orders = [order for order in self.orders[: self.order_count] if order is not None]
+        orders: list[Order] = []
+        for seat in range(self.order_count):
+            order = self.orders[seat]
+            assert order is not None
+            orders.append(order)
         if len(orders) > 32:
             return sorted(orders, key=order_id)
         for end in range(1, len(orders)):  # an insertion sort: for a few orders, far quicker than calling a key

@@ -89,4 +89,4 @@ class Banking(Queries):
 
     def _lots(self, quantity: object) -> i64:
         lots = whole(quantity, "a quantity in lots")
-        return self._accepted(lots if lots > 0 else BAD_QUANTITY)
+        return self._accepted(lots if lots > 0 else i64(BAD_QUANTITY))

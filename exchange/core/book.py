@@ -138,6 +138,7 @@ class Ladder:
         level.quantity -= order.quantity
         ahead = order.ahead
         behind = order.behind
+        order.ahead = None  # now, while the neighbour is in the processor's cache
         if ahead is None:
             level.first = behind
         else:

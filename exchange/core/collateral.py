@@ -147,7 +147,7 @@ class Collateral:
         if not holding.stale:
             return
         holding.stale = False
-        below: i64 = NEVER if len(holding.children) == self.arity else 0
+        below = i64(NEVER) if len(holding.children) == self.arity else i64(0)
         value = holding.position * self.grid.payout + holding.buying_cost - holding.selling_cost - holding.order_fees
         unnetted: i64 = 0
         for child in holding.children:
@@ -163,14 +163,14 @@ class Collateral:
         """The same sums, less the fee on profit and the commission that each path would bring."""
         rate, payout = self.tariff.commission, self.grid.payout
         fee = self.tariff.fee_if_it_wins(holding)
-        short_fee = fee if holding.position < 0 else 0
+        short_fee = fee if holding.position < 0 else i64(0)
         holding.short_fees = short_fee
         holding.flows_below = 0
         for child in holding.children:
             holding.short_fees += child.short_fees
             holding.flows_below += child.flow + child.flows_below
         # A reveal settles everything below this node but the winner's own descendants.
-        below: i64 = NEVER if len(holding.children) == self.arity else -share(holding.flows_below, rate, True)
+        below = i64(NEVER) if len(holding.children) == self.arity else -share(holding.flows_below, rate, True)
         for child in holding.children:
             winnings = holding.flows_below - child.flows_below + child.position * payout
             below = min(below, child.least - share(winnings, rate, True))

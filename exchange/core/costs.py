@@ -12,7 +12,7 @@ def realise(holding: Holding, lots: i64, price: i64, payout: i64) -> i64:
     held = max(holding.position, -holding.position)
     size = max(lots, -lots)
     each = price if lots > 0 else payout - price  # a short costs the rest of the payout
-    closed = min(held, size) if (lots > 0) != (holding.position > 0) else 0
+    closed = min(held, size) if (lots > 0) != (holding.position > 0) else i64(0)
     released: i64 = int(holding.basis) * int(closed) // int(held) if closed > 0 else 0
     holding.basis += (size - closed) * each - released
     return closed * (payout - each) - released

@@ -108,8 +108,8 @@ class Exchange(Banking):
             whole(side, "a side"),
             whole(price, "a price in ticks"),
             whole(quantity, "a quantity in lots"),
-            0 if kind is None else _flags(kind),
-            NEVER if expires is None else whole(expires, "a time"),
+            i64(0) if kind is None else _flags(kind),
+            i64(NEVER) if expires is None else whole(expires, "a time"),
             self._state.step if persist is None else self._last_step(persist),
         )
         return self._accepted(code)
@@ -123,7 +123,7 @@ class Exchange(Banking):
         kind: str | None = None,
     ) -> int:
         """Trade at the resting prices, drop the remainder, and return the order's id."""
-        flags = 0 if kind is None else _flags(kind)
+        flags = i64(0) if kind is None else _flags(kind)
         return self._market(account, contract, whole(side, "a side"), whole(quantity, "a quantity in lots"), flags)
 
     def spend(self, account: SupportsIndex, contract: SupportsIndex, cash: object) -> int:
@@ -189,7 +189,7 @@ class Exchange(Banking):
         """Buy or sell one of each sequence of `length` outcomes at the resting prices: all of them, or none."""
         contracts = self.contracts(length)
         self._accepted(0 if len(contracts) <= MAX_BUNDLE else TOO_LARGE)
-        price = int(self.grid.ticks - 1) if whole(side, "a side") == BUY else 1
+        price = int(self.grid.furthest(whole(side, "a side")))
         return self.basket(account, [(contract, side, price, quantity) for contract in contracts])
 
     def replace(
@@ -204,7 +204,7 @@ class Exchange(Banking):
         """Cancel the account's orders (all, or those in `contract`) and place these limit orders, or do neither."""
         owner = self._account(account)
         package = Package(self._state, owner, legs, splits, IMMEDIATE if immediate else 0)
-        old = owner.open_orders()
+        old = self._state.open_orders(owner)
         if contract is not None:
             only = self._state.book(whole(contract, "a contract id"))
             old = [order for order in old if order.holding.book is only]

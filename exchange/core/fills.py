@@ -13,7 +13,7 @@ def fill(state: State, kind: i64, order: Order, price: i64, lots: i64, trial: Tr
     """The money and the position; the order's own quantity is the caller's to change."""
     bought = order.side * lots
     units = price * state.grid.tick_value
-    fee = state.tariff.accrue(order, price, lots, kind == MADE) if state.tariff.on_fills else 0
+    fee = state.tariff.accrue(order, price, lots, kind == MADE) if state.tariff.on_fills else i64(0)
     order.holding.account.cash -= bought * units + fee
     if trial is None:
         if fee != 0:

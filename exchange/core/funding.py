@@ -98,7 +98,7 @@ def assess(state: State, account: Account, units: i64) -> None:
 def cover_default(state: State, account: Account, shares: list[tuple[Account, i64]]) -> None:
     """Clear an account's debt: from the insurance fund, then by these shares, and the rest as the deficit."""
     debt = -account.cash
-    if debt <= 0 or account.order_count > 0 or any([holding.position != 0 for holding in account.all_holdings()]):
+    if debt <= 0 or state.open_orders(account) or any([holding.position != 0 for holding in account.all_holdings()]):
         raise Rejected("not_in_default", "an account defaults only with negative cash, and no position or order")
     insured: i64 = min(int(debt), state.insurance)
     shared = sum([int(units) for _, units in shares])

@@ -7,7 +7,7 @@ from typing import Final, final
 
 from mypy_extensions import i64
 
-from .codes import MAX_MONEY, MAX_TICKS
+from .codes import BUY, MAX_MONEY, MAX_TICKS
 from .refusals import Rejected
 
 UNITS_PER_CURRENCY: Final = 10_000  # at least; a finer grid gets a finer unit
@@ -35,6 +35,13 @@ class Grid:
         self.tick_value: Final[i64] = tick_value  # units in one tick on one lot
         self.payout: Final[i64] = tick_value * ticks  # units that a winning lot pays
         self.max_lots: Final[i64] = MAX_MONEY // (tick_value * ticks)
+        self.float_ticks: Final = float(ticks)
+        # A price within 1e-9 of a tick is on that tick: in floats, (0.43 - 0.02) / 0.001 is below 410.
+        self.slack_ticks: Final = min(1e-9 / tick, 1e-3)
+
+    def furthest(self, side: i64) -> i64:
+        """The limit price that accepts any other."""
+        return self.ticks - 1 if side == BUY else i64(1)
 
     def currency(self, units: int) -> float:
         return units / self.scale

@@ -31,7 +31,7 @@ def announce(state: State, order: Order) -> i64:
     state.last_order = number
     order.key = number
     expires = order.expires
-    state.record(ORDERED, order, order.price, order.quantity, 0 if expires == NEVER else expires, order.flags)
+    state.record(ORDERED, order, order.price, order.quantity, i64(0) if expires == NEVER else expires, order.flags)
     if order.last_step != state.step:
         state.record(PERSISTED, order, 0, 0, order.last_step, 0)
     if expires != NEVER:
@@ -49,12 +49,12 @@ def enter(state: State, order: Order) -> None:
     """Match an order, and rest or drop what is left."""
     if state.auction:
         why = _clear_own_way(state, order)
-    elif order.flags & POST_ONLY and would_trade(state, order):
+    elif order.flags & POST_ONLY != 0 and would_trade(state, order):
         why = WOULD_TRADE
     elif not match(state, order, None):
         why = SELF_TRADE
     else:
-        why = UNFILLED if order.flags & IMMEDIATE else -1
+        why = i64(UNFILLED) if order.flags & IMMEDIATE else i64(-1)
     if order.quantity > 0 and why < 0:
         state.rest(order)
         return
@@ -127,7 +127,7 @@ def _prevent_self_trade(state: State, resting: Order, trial: Trial | None) -> bo
 def _clear_own_way(state: State, order: Order) -> i64:
     """In an auction, self-trades are prevented on arrival. Returns why the order is dropped, or -1."""
     if would_trade(state, order):
-        for own in order.holding.account.open_orders():
+        for own in state.open_orders(order.holding.account):
             opposed = own.holding is order.holding and own.side != order.side
             if opposed and (own.price - order.price) * order.side <= 0 and not _prevent_self_trade(state, own, None):
                 return SELF_TRADE

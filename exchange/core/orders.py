@@ -51,14 +51,14 @@ def place(
     if holding is None:
         return UNKNOWN_CONTRACT
     if flags & AT_MARKET:
-        price = state.grid.ticks - 1 if side == BUY else 1
+        price = state.grid.furthest(side)
     code = check_terms(state, side, price, lots)
     if code < 0:
         return code
     if expires <= state.time or last_step < state.step:
         return BAD_TIME
     if flags & REDUCE_ONLY:
-        waiting = (holding.buying if side == BUY else holding.selling) if state.auction else 0
+        waiting = (holding.buying if side == BUY else holding.selling) if state.auction else i64(0)
         lots = min(lots, -side * holding.position - waiting)
         if lots <= 0:
             return NOT_REDUCING
@@ -84,7 +84,7 @@ def check_terms(state: State, side: i64, price: i64, lots: i64) -> i64:
         return BAD_SIDE
     if not 0 < price < state.grid.ticks:
         return BAD_PRICE
-    return BAD_QUANTITY if lots < 1 else 0
+    return i64(BAD_QUANTITY) if lots < 1 else i64(0)
 
 
 def _place_with_exact_check(state: State, account: Account, order: Order) -> i64:
@@ -127,7 +127,7 @@ def lots_for_cash(state: State, account: Account, contract: i64, units: i64) -> 
     state.check_open()
     if state.auction:
         raise state.refusal(NEEDS_MATCHING)
-    order = state.new_order(state.holding(account, contract), BUY, state.grid.ticks - 1, 0, IMMEDIATE, NEVER)
+    order = state.new_order(state.holding(account, contract), BUY, state.grid.furthest(BUY), 0, IMMEDIATE, NEVER)
     low: i64 = 0
     high = min(units // state.grid.tick_value, state.grid.max_lots) + 1
     while high - low > 1:

@@ -123,8 +123,8 @@ class Queries:
                 rows = append(rows, contract)
                 for ladder in (book.bids, book.asks):
                     best = ladder.best
-                    rows = append(rows, 0 if best is None else ladder.rank(best.rank))
-                    rows = append(rows, 0 if best is None else best.quantity)
+                    rows = append(rows, i64(0) if best is None else ladder.rank(best.rank))
+                    rows = append(rows, i64(0) if best is None else best.quantity)
         return np.array(rows, np.int64).reshape(-1, 5)
 
     def order(self, order: SupportsIndex) -> OpenOrder | None:
@@ -137,11 +137,11 @@ class Queries:
         found = vec[i64](np.ascontiguousarray(orders, np.int64))
         for row in range(len(found)):
             order = self._state.find_order(found[row])
-            found[row] = -1 if order is None else order.holding.account.number
+            found[row] = i64(-1) if order is None else order.holding.account.number
         return np.array(found, np.int64)
 
     def open_orders(self, account: SupportsIndex) -> list[OpenOrder]:
-        return [_describe(order) for order in self._account(account).open_orders()]
+        return [_describe(order) for order in self._state.open_orders(self._account(account))]
 
     def cash(self, account: SupportsIndex) -> float:
         """In currency, with short-sale proceeds and without reserves: it can be negative under full margin."""
@@ -158,7 +158,7 @@ class Queries:
     def position(self, account: SupportsIndex, contract: SupportsIndex) -> int:
         """In lots, negative if short, and 0 once the contract has settled."""
         found = self._account(account).holdings.get(whole(contract, "a contract id"))
-        return found.position if isinstance(found, Holding) else 0
+        return found.position if isinstance(found, Holding) else i64(0)
 
     def positions(self, account: SupportsIndex) -> dict[int, int]:
         """Lots by contract, for the positions that are not 0."""

@@ -50,5 +50,5 @@ def clear(state: State, prices: dict[int, int]) -> None:
 def _resting(state: State) -> list[Order]:
     orders: list[Order] = []
     for account in state.accounts:
-        orders.extend(account.open_orders())
+        orders.extend(state.open_orders(account))
     return sorted(orders, key=order_id)

@@ -1,5 +1,7 @@
 """Settlement: a reveal, which rolls the tree forward, or fractional prices, which end the market."""
 
+from typing import Final
+
 from mypy_extensions import i64
 
 from .account import Account, Holding
@@ -8,6 +10,8 @@ from .codes import AT_REVEAL, COMMISSION, INTEREST, MAX_MONEY, PAID, PROFIT_FEE,
 from .refusals import Rejected
 from .state import State
 from .tariff import share
+
+CACHED_ORDERS: Final = 2000  # about what stays in the processor's cache
 
 
 def reveal(state: State, outcome: i64) -> None:
@@ -18,13 +22,19 @@ def reveal(state: State, outcome: i64) -> None:
         raise Rejected("too_large", f"a tree of this size can roll for {tree.most_steps():,} steps at most")
     winner = tree.first(1) + outcome
     tree.roll(outcome)
+    resting = state.resting.size
     for account in state.accounts:
         _pay_interest(state, account)
-        if account.order_count > 0:
-            for order in account.open_orders():
+        if state.resting.size > 0:
+            orders = state.open_orders(account)
+            if resting > CACHED_ORDERS:
+                state.prefetch_neighbours(orders)
+            for order in orders:
                 if order.last_step == state.step or tree.depth(order.holding.key) == 0:
                     state.cancel(order, AT_REVEAL)
         _roll_account(state, account, winner)
+    if state.resting.size == 0 and 4 * resting > len(state.all_orders) > CACHED_ORDERS:
+        state.sort_spare_orders()
     _roll_books(state, winner)
     state.expiries = sorted([entry for entry in state.expiries if state.find_order(entry[1]) is not None])
     state.log.add(REVEALED, contract=winner, quantity=outcome)
@@ -42,7 +52,7 @@ def settle(state: State, prices: dict[int, int]) -> None:
                 _price(state, prices, holding.book)
     for account in state.accounts:
         _pay_interest(state, account)
-        for order in account.open_orders():
+        for order in state.open_orders(account):
             state.cancel(order, AT_REVEAL)
         for holding in holdings[account.number]:
             _close(state, account, holding, _price(state, prices, holding.book) if holding.position != 0 else 0)

@@ -19,6 +19,9 @@ from .table import Table
 from .tariff import Tariff, share
 from .tree import Label, Tree
 
+CACHED_ACCOUNTS: Final = 500  # with more accounts than about this, they are worth prefetching
+PREFETCHED: Final = 32  # accounts at a time
+
 
 @final
 class State:
@@ -41,9 +44,12 @@ class State:
         self.names: Final[set[str]] = set()
         self.root = Book(0, None, shelf)
         self.books: Final[dict[int, Book]] = {}
-        self.resting: Final = Table(4096)  # roomy, so that a small book has few collisions
+        self.resting: Final = Table(8192, 4)
+        self.seated: i64 = 0  # resting orders with ids up to this are listed in their accounts
         self.expiries: list[tuple[int, int]] = []  # a heap of (time, order), some of them gone already
+        self.all_orders: Final[list[Order]] = []  # in use or spare, in the order of their making
         self.spare_orders: Order | None = None  # chained through `behind`
+        self.prefetched: i64 = 0  # meaningless; it keeps the compiler from dropping the reads in `prefetch`
         self.last_order: i64 = 0
         self.time: i64 = 0
         self.step: i64 = 1
@@ -127,6 +133,7 @@ class State:
         order = self.spare_orders
         if order is None:
             order = Order(holding)
+            self.all_orders.append(order)
         else:
             self.spare_orders = order.behind
             order.holding = holding
@@ -144,20 +151,58 @@ class State:
         order.behind = self.spare_orders
         self.spare_orders = order
 
+    def sort_spare_orders(self) -> None:
+        """With no order in use, chain the spares as they lie in memory, so that the processor can read ahead."""
+        self.spare_orders = None
+        for order in reversed(self.all_orders):
+            self.recycle(order)
+
+    def prefetch(self, number: i64) -> None:
+        """Read what an account's next order will need. Done for several accounts in a row, the cache misses overlap."""
+        if 0 <= number < len(self.accounts):
+            account = self.accounts[number]
+            recent = account.recent
+            self.prefetched ^= account.turnover if recent is None else recent.position ^ recent.selling_cost
+
+    def prefetch_neighbours(self, orders: list[Order]) -> None:
+        """Likewise, read what cancelling these orders will change."""
+        for order in orders:
+            ahead, behind = order.ahead, order.behind
+            self.prefetched ^= order.last_step ^ i64(self.resting.get(order.key) is order)
+            if ahead is not None and behind is not None:
+                self.prefetched ^= ahead.seat ^ behind.held
+
+    def open_orders(self, account: Account) -> list[Order]:
+        """Oldest first. Most orders are gone before anyone asks, so only now do the rest join their accounts' lists."""
+        if self.seated < self.last_order:
+            for order in self._unseated():
+                order.holding.account.seat(order)
+            self.seated = self.last_order
+        return account.seated_orders()
+
+    def _unseated(self) -> list[Order]:
+        """Looks through the new ids or through all order objects, whichever are fewer."""
+        if self.last_order - self.seated > len(self.all_orders):
+            return [order for order in self.all_orders if order.level is not None and order.key > self.seated]
+        found = [self.find_order(number) for number in range(self.seated + 1, self.last_order + 1)]
+        return [order for order in found if order is not None]
+
     def find_order(self, number: i64) -> Order | None:
         found = self.resting.get(number)
         return found if isinstance(found, Order) else None
 
     def rest(self, order: Order) -> None:
         order.holding.book.ladder(order.side).append(order)
-        order.holding.account.seat(order)
+        if order.key <= self.seated:
+            order.holding.account.seat(order)
         self.resting.add(order)
         self.collateral.hold(order, order.quantity)
 
     def lift(self, order: Order) -> None:
         """Undo `rest`."""
         order.holding.book.ladder(order.side).remove(order)
-        order.holding.account.unseat(order)
+        if order.key <= self.seated:
+            order.holding.account.unseat(order)
         self.resting.remove(order)
         self.collateral.hold(order, 0)
 
@@ -172,10 +217,10 @@ class State:
 
     def move(self, holding: Holding, lots: i64, price: i64) -> i64:
         """Add lots to a position, as costing `price` units each. Returns the fee due on any profit; moves no cash."""
-        profit = realise(holding, lots, price, self.grid.payout) if holding.account.costed else 0
+        profit = realise(holding, lots, price, self.grid.payout) if holding.account.costed else i64(0)
         holding.position += lots
         holding.touch()
-        return share(profit, self.tariff.profit, False) if profit > 0 else 0
+        return share(profit, self.tariff.profit, False) if profit > 0 else i64(0)
 
     def charge(self, account: Account, units: i64, why: i64, contract: i64 = 0) -> None:
         """Move money from an account to the exchange's fees."""

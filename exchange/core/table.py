@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import final
+from typing import Final, final
 
 from librt.vecs import vec
 from mypy_extensions import i64
@@ -18,8 +18,9 @@ class Entry:
 
 @final
 class Table:
-    def __init__(self, slots: int) -> None:
-        """`slots` is a power of two."""
+    def __init__(self, slots: int, sparseness: i64) -> None:
+        """`slots` is a power of two. The table grows to keep `sparseness` slots for each entry."""
+        self.sparseness: Final = sparseness
         self.slots = vec[Entry | None]([None] * slots)
         self.size: i64 = 0
 
@@ -36,7 +37,7 @@ class Table:
 
     def add(self, entry: Entry) -> None:
         self.size += 1
-        if self.size * 2 > len(self.slots):
+        if self.size * self.sparseness > len(self.slots):
             self._grow()
         self._link(entry)
 
@@ -52,6 +53,7 @@ class Table:
                 before = before.chain
             assert before is not None
             before.chain = entry.chain
+        entry.chain = None  # now, while the next entry is in the processor's cache
 
     def _link(self, entry: Entry) -> None:
         slot = self._slot(entry.key)

@@ -56,7 +56,7 @@ class Tree:
         return self.first(depth + 1) + (contract - self.first(depth)) * self.arity
 
     def number(self, outcome: object) -> i64:
-        number = self.numbers.get(outcome) if isinstance(outcome, (str, Hashable)) else None
+        number = self.numbers.get(outcome) if type(outcome) is str or isinstance(outcome, Hashable) else None
         if number is None:
             known = ", ".join([repr(label) for label in self.outcomes[:10]])
             raise Rejected("unknown_outcome", f"unknown outcome {outcome!r}; the outcomes are {known}")

@@ -42,7 +42,7 @@ class Trial:
     def __init__(self, state: State, account: Account) -> None:
         # New marks or a new stake can leave an account short. It may then do what does not make that worse.
         can_be_short = account.margin == LEVERAGED or state.collateral.kept_back > 0
-        self.allowed: Final[i64] = min(0, state.collateral.free(account)) if can_be_short else 0
+        self.allowed: Final[i64] = min(0, state.collateral.free(account)) if can_be_short else i64(0)
         self.state: Final = state
         self.account: Final = account
         self.cash: Final = account.cash

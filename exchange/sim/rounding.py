@@ -17,22 +17,18 @@ TIME_A_STEP: Final = 10**9
 LOT_SLACK: Final = 1e-9
 
 
-def _slack(grid: Grid) -> float:
-    """A price within 1e-9 of a tick is on that tick: in floats, (0.43 - 0.02) / 0.001 is below 410."""
-    return min(1e-9 / grid.tick, 1e-3)
-
-
 def _ticks(grid: Grid, side: i64, price: float) -> i64:
     """A bid rounds down and an ask rounds up. What is off the grid comes out as 0, or as a price of 1."""
     if not 0.0 < price < 1.0:
-        return grid.ticks if price >= 1.0 else 0
-    scaled = price * float(grid.ticks)
-    return i64(scaled + _slack(grid)) if side == BUY else grid.ticks - i64(float(grid.ticks) - scaled + _slack(grid))
+        return grid.ticks if price >= 1.0 else i64(0)
+    scaled = price * grid.float_ticks
+    bid, ask = i64(scaled + grid.slack_ticks), grid.ticks - i64(grid.float_ticks - scaled + grid.slack_ticks)
+    return ask + (bid - ask) * i64(side == BUY)  # with no branch, as a crowd's sides cannot be predicted
 
 
 def _lots(grid: Grid, quantity: float) -> i64:
     lots = quantity / grid.lot + LOT_SLACK
-    return i64(min(lots, 4e18)) if lots >= 1.0 else 0
+    return i64(min(lots, 4e18)) if lots >= 1.0 else i64(0)
 
 
 def to_ticks(grid: Grid, side: i64, price: float) -> i64:
@@ -60,7 +56,7 @@ def to_batch(grid: Grid, sides: Integers, prices: Floats, quantities: Floats) ->
     side, price, quantity = vec[i64](sides), vec[float](prices), vec[float](quantities)
     actions, ticks, lots = vec[i64]([0] * len(side)), vec[i64]([0] * len(side)), vec[i64]([0] * len(side))
     for row in range(len(side)):
-        actions[row] = MARKET if math.isnan(price[row]) else LIMIT
+        actions[row] = i64(MARKET) if math.isnan(price[row]) else i64(LIMIT)
         ticks[row] = _ticks(grid, side[row], price[row])
         lots[row] = _lots(grid, quantity[row])
     return {"action": as_array(actions), "side": as_array(side), "price": as_array(ticks), "quantity": as_array(lots)}

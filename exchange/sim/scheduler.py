@@ -9,6 +9,7 @@ from typing import Any
 
 from ..errors import InputError
 from .clock import Job
+from .cohort import Cohort
 from .latency import Delay, Line, Snapshot
 from .rounding import TIME_A_STEP, to_time
 from .seat import SCHEDULED, Seat
@@ -95,15 +96,13 @@ class Scheduler:
         return (actor.timing.every, actor.seat.rank) if plain else actor
 
     def _together(self, cohort: list[Actor]) -> Job:
-        acts: list[Any] = [actor.act for actor in cohort]
-        views = [actor.view for actor in cohort]
+        members = Cohort([actor.act for actor in cohort], [actor.view for actor in cohort])
 
         def wake_all() -> None:
             try:
-                for act, view in zip(acts, views, strict=True):
-                    act(view)
+                members.wake()
             except BaseException:
-                self.current = cohort[views.index(view)].seat.name
+                self.current = cohort[members.acting].seat.name
                 raise
 
         return wake_all

@@ -165,8 +165,7 @@ class View(Outlook):
             if len(trade) != 4:
                 raise Rejected("bad_leg", f"a trade is (contract, side, quantity, price); got {trade!r}")
             side = whole(trade[1], "a side")
-            furthest = self._grid.ticks - 1 if side == BUY else 1
-            price = furthest if trade[3] is None else to_ticks(self._grid, side, float(trade[3]))
+            price = self._grid.furthest(side) if trade[3] is None else to_ticks(self._grid, side, float(trade[3]))
             legs.append((whole(trade[0], "a contract id"), side, price, self._lots(trade[2])))
         command(self._account, legs, [(each, self._lots(abs(n)) * (1 if n > 0 else -1)) for each, n in splits])
 

@@ -85,7 +85,7 @@ class LmsrMarket(OrderBook):
         return next(iter(self._trade(account, [(contract, side, price, lots)], whole=kind == "fok")), None)
 
     def market(self, account: int, contract: int, side: int, lots: int, kind: str | None = None) -> int | None:
-        return self.limit(account, contract, side, self._furthest(side), lots, kind)
+        return self.limit(account, contract, side, self.exchange.grid.furthest(side), lots, kind)
 
     def batch(self, columns: dict[str, NDArray[np.int64]]) -> NDArray[np.int64]:
         codes = {reason: code for code, (reason, _) in REFUSALS.items()}
@@ -95,7 +95,7 @@ class LmsrMarket(OrderBook):
             *(column.tolist() for column in np.broadcast_arrays(*(columns[name] for name in names))), strict=True
         ):
             try:
-                limit = self._furthest(side) if action == MARKET else price
+                limit = self.exchange.grid.furthest(side) if action == MARKET else price
                 results.append(self.limit(account, contract, side, limit, lots) or 0)
             except Rejected as refusal:
                 results.append(codes[refusal.reason])
@@ -110,7 +110,7 @@ class LmsrMarket(OrderBook):
             fee = self.exchange.taker_fee(price) * lots * grid.lot
             return price * grid.tick * lots * grid.lot + math.ceil(fee / rounding) * rounding
 
-        choices = range(1, self._lots_to(self.rule, leaves, BUY, self._furthest(BUY)) + 1)
+        choices = range(1, self._lots_to(self.rule, leaves, BUY, self.exchange.grid.furthest(BUY)) + 1)
         lots = bisect_right(choices, grid.currency(grid.units(cash)) * (1 + 1e-15), key=outlay)
         if lots == 0:
             raise Rejected("insufficient_liquidity", "that buys less than one lot")
@@ -125,7 +125,7 @@ class LmsrMarket(OrderBook):
     def liquidate(self, account: int, contract: int) -> None:
         lots = self.exchange.position(account, contract)
         side = SELL if lots > 0 else BUY
-        self._trade(account, [(contract, side, self._furthest(side), abs(lots))], forced=True)
+        self._trade(account, [(contract, side, self.exchange.grid.furthest(side), abs(lots))], forced=True)
 
     def best(self, contract: int, side: int) -> int | None:
         """The price at which one lot can be had."""
@@ -147,7 +147,7 @@ class LmsrMarket(OrderBook):
             if lots > reached:
                 found.append((price, lots - reached))
                 reached = lots
-            room = abs(self._furthest(-side) - price)
+            room = abs(self.exchange.grid.furthest(-side) - price)
             move = min(room, max(1, int(stride * price * (1 - price / self._ticks))))
             price, stride = price - side * move if move else None, stride * 1.1
         return found
@@ -220,9 +220,6 @@ class LmsrMarket(OrderBook):
         quantity = side * lots * self.exchange.grid.lot
         ticks = side * math.ceil(side * rule.cost(leaves, quantity) / quantity * self._ticks)
         return min(max(ticks, 1), self._ticks - 1)
-
-    def _furthest(self, side: int) -> int:
-        return self._ticks - 1 if side == BUY else 1
 
     def _leaves(self, contract: int) -> slice:
         tree = self.exchange.tree
