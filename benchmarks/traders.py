@@ -79,7 +79,7 @@ def compare(title, kind, count, turns):
     ]
     often, once, peer = np.min(rounds, axis=0) * 1e9
     print(
-        f"{title:24} bourse {peer:6.0f} ns   ours {often:5.0f} ns ({peer / often:.1f}x) with 50 turns a step,"
+        f"{title:32} bourse {peer:6.0f} ns   ours {often:5.0f} ns ({peer / often:.1f}x) with 50 turns a step,"
         f" {once:5.0f} ns ({peer / once:.1f}x) settling after every turn",
         flush=True,
     )
@@ -103,5 +103,5 @@ if __name__ == "__main__":
         subprocess.run([sys.executable, __file__, "long"], check=True)
         for count in 100, 1000, 10_000:  # equal turns, so that seeding an agent's stream weighs the same in each
             compare(f"{count:,} Python agents", Flipper, count, 100)
-        for count, turns in (1000, 1000), (10_000, 100):
-            compare(f"{count:,} vectorised", Flood, count, turns)
+        for count, turns in (1000, 1000), (10_000, 1000), (10_000, 100):
+            compare(f"{count:,} vectorised, {turns:,} turns", Flood, count, turns)

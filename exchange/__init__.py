@@ -15,6 +15,8 @@ _HOMES = {
     "core.rules": ["Fees"],
     "data.auditing": ["Audit", "audit"],
     "errors": ["AgentError", "InputError"],
+    "live.client": ["connect"],
+    "live.serving": ["serve"],
     "sim.agent": ["Agent", "Forecaster", "Model", "Population", "Sceptic"],
     "sim.crowd": ["CrowdView"],
     "study.contract": ["check_agent"],
@@ -44,6 +46,8 @@ if TYPE_CHECKING:
     from .data.auditing import audit as audit
     from .errors import AgentError as AgentError
     from .errors import InputError as InputError
+    from .live.client import connect as connect
+    from .live.serving import serve as serve
     from .sim.agent import Agent as Agent
     from .sim.agent import Forecaster as Forecaster
     from .sim.agent import Model as Model

@@ -1,8 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that `exchange --help` is quick."""
 
-import json
 import sys
-from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -10,9 +8,10 @@ import typer
 
 from .. import INTERPRETED_BECAUSE
 from ..errors import AgentError, InputError
-from . import studies
+from . import live, studies
 from .audit import audit
-from .options import Settings, overrides
+from .options import AsJson, Seed, Settings, overrides
+from .outcome import print_run
 from .reproduce import reproduce
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -36,31 +35,18 @@ def commands(
 @app.command()
 def run(
     scenario: Annotated[str, typer.Argument(help="A TOML file, a run folder, or a shipped name such as seattle.")],
-    seed: Annotated[int | None, typer.Option(help="Use this seed in place of the scenario's.")] = None,
+    seed: Seed = None,
     settings: Settings = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Write the tables to this new folder.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the result as JSON.")] = False,
+    as_json: AsJson = False,
 ) -> None:
     """Run a scenario, and report the evidence against its forecaster."""
     from ..study import running
 
-    if INTERPRETED_BECAUSE:
-        print(f"Note: the core is running interpreted, and so slower, because {INTERPRETED_BECAUSE}.", file=sys.stderr)
-    with redirect_stdout(sys.stderr if as_json else sys.stdout):  # agents may print
-        try:
-            result = running.run(scenario, seed=seed, set=overrides(settings), out=out)
-        except AgentError as error:
-            if error.result is not None:
-                kept = f"\n\nIts tables are in {out}" * (out is not None)
-                print(f"The run up to the failure:\n\n{error.result.summary()}{kept}\n", file=sys.stderr)
-            raise
-    if as_json:
-        print(json.dumps(result.to_json()))
-    else:
-        print(result.summary() + f"\n\nTables are in {out}" * (out is not None))
+    print_run(lambda: running.run(scenario, seed=seed, set=overrides(settings), out=out), as_json)
 
 
-for command in audit, studies.sweep, studies.report, studies.replay:
+for command in audit, studies.sweep, studies.report, studies.replay, live.serve, live.connect, live.tickets:
     app.command()(command)
 
 

@@ -11,6 +11,8 @@ Settings = Annotated[
     list[str] | None,
     typer.Option("--set", metavar="KEY=VALUE", help="Override a key, as in market.tick=0.01. Repeatable."),
 ]
+Seed = Annotated[int | None, typer.Option(help="Use this seed in place of the scenario's.")]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
 
 
 def value(text: str) -> Any:

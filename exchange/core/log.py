@@ -1,6 +1,7 @@
 """The event log: integers appended to a small buffer, and read back as numpy columns."""
 
 import hashlib
+import zlib
 from bisect import bisect_right
 from collections.abc import Iterator
 from typing import Final, Protocol, final
@@ -90,6 +91,12 @@ class Log:
         for part in self.parts():
             total.update(part.astype("<i8", copy=False).data)
         return total.hexdigest()
+
+    def checksum(self, start: int) -> int:
+        total = 0
+        for part in self.parts(start):
+            total = zlib.crc32(part.astype("<i8", copy=False).data, total)
+        return total
 
     def fills(self, start: i64) -> list[Fill]:
         """The fills from event `start` on, among the advances of the clock that give their times."""

@@ -221,6 +221,10 @@ class Queries:
         """SHA-256 of the event log."""
         return self._state.log.digest()
 
+    def checksum(self, event: int) -> int:
+        """CRC-32 of the event log, from an event's index on."""
+        return self._state.log.checksum(event)
+
     def log(self) -> Columns:
         """The event log as numpy columns of integer codes."""
         return next(self.tables().chunks())

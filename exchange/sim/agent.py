@@ -10,7 +10,7 @@ import numpy as np
 from msgspec import Meta
 from numpy.typing import ArrayLike
 
-from ..theory.layout import Floats, Integers, inside, is_measure, numbers
+from ..theory.layout import Floats, Integers, Layout, inside, is_measure, numbers
 
 if TYPE_CHECKING:
     from .crowd import CrowdView
@@ -71,6 +71,21 @@ class Agent(ABC):
         """By default, meet the call from the reserve if that is enough."""
         if (call := view.margin_call) is not None and call.amount <= view.reserve:
             view.deposit(call.amount)
+
+
+class Vacant(Agent):
+    """Holds a remote seat that names no kind."""
+
+    def act(self, view: View) -> None:
+        """It does nothing."""
+
+
+class NoForecast(Exception):
+    """A forecaster that is elsewhere did not answer."""
+
+
+def checked_forecast(given: object, tree: Layout) -> Floats:
+    return numbers(given, tree.leaves, "a forecast (a probability for each path)")
 
 
 @dataclass(kw_only=True, eq=False)

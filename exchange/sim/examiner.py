@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..theory.layout import Floats, numbers
-from .agent import Forecaster
+from ..theory.layout import Floats
+from .agent import Forecaster, NoForecast, checked_forecast
 from .outlook import Outlook
 from .scheduler import Scheduler
 from .seat import Seat
@@ -94,6 +94,7 @@ class Examiner:
         self.scheduler.current = name
         agent, outlook = self.forecasters[name]
         tree = self.world.layout
-        return Announcement(
-            numbers(agent.forecast(outlook), tree.leaves, "a forecast (a probability for each path)"), tree
-        )
+        try:
+            return Announcement(checked_forecast(agent.forecast(outlook), tree), tree)
+        except NoForecast:  # any stand-in would be evidence against a forecast that was never made
+            return Announcement(np.zeros(tree.leaves), tree, "did not arrive in time")

@@ -86,21 +86,25 @@ def _displace_rivals(seat: Seat, bid_ticks: Integers, ask_ticks: Integers) -> No
 
 def rebalance(seat: Seat, rule: Rule, lookahead: int) -> None:
     """Where one contract's trade moves the others' prices, the rule is asked again, and closes in on its aim."""
-    exchange = seat.world.exchange
-    for _ in range(1 if seat.seen else seat.world.mechanism.rounds):
-        before = exchange.event_count
-        _rebalance_once(seat, rule, lookahead)
-        if exchange.event_count == before:
+    for _ in range(rounds(seat)):
+        if not rebalance_once(seat, rule, lookahead):
             break
 
 
-def _rebalance_once(seat: Seat, rule: Rule, lookahead: int) -> None:
-    """Show the rule its situation, and trade to its targets: all at once, or else scaled down together."""
+def rounds(seat: Seat) -> int:
+    return 1 if seat.seen else seat.world.mechanism.rounds
+
+
+def rebalance_once(seat: Seat, rule: Rule, lookahead: int) -> bool:
+    """Show the rule its situation, and trade to its targets: all at once, or else scaled down together.
+
+    Returns whether that changed anything on the exchange.
+    """
     world, exchange = seat.world, seat.world.exchange
     assert seat.forecaster is not None
     capital = seat.value()
     if capital <= 0 or (seat.line is not None and seat.line.in_flight):  # it would trade the same gap twice
-        return
+        return False
     tree = layout(exchange.tree.arity, lookahead)
     contracts = world.contracts[: tree.size]
     bids = [_offers(seat, contract, BUY) for contract in contracts]
@@ -146,8 +150,10 @@ def _rebalance_once(seat: Seat, rule: Rule, lookahead: int) -> None:
             stock = _stock(seat, tree, change) if seat.margin == "cash" else []
             world.mechanism.rebalance(seat.account, legs, stock, dry_run)
 
+    before = exchange.event_count
     if trades:
         seat.submit(lambda: _send_what_is_allowed(send))
+    return exchange.event_count != before
 
 
 def _send_what_is_allowed(send: Callable[[float, bool], None]) -> None:

@@ -48,13 +48,21 @@ class Seat:
         self.around_transfer: Callable[[], AbstractContextManager[None]] = nullcontext
         self._signals: list[Signal] = []
 
+    @property
+    def rng_seed(self) -> int:
+        return self.world.stream("agent", self.name)
+
+    @property
+    def random_seed(self) -> int:
+        return self.world.stream("agent scalars", self.name)
+
     @cached_property
     def rng(self) -> np.random.Generator:
-        return np.random.default_rng(self.world.stream("agent", self.name))
+        return np.random.default_rng(self.rng_seed)
 
     @cached_property
     def random(self) -> random.Random:
-        return random.Random(self.world.stream("agent scalars", self.name))
+        return random.Random(self.random_seed)
 
     @property
     def books(self) -> OrderBook | Snapshot:

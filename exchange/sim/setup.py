@@ -1,7 +1,8 @@
 """What a simulation is made from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from ..theory.layout import Integers
 from ..venue.margin import MarginDesk
@@ -43,6 +44,7 @@ class Participant:
     timing: Timing
     members: int = 0  # of a population
     driven: bool = False  # acts from outside the run loop, as a learner does
+    remote: bool = False  # acts from another process when the scenario is served
     cash: float | None = None
     reserve: float = 0.0
     stake: float | None = None
@@ -70,3 +72,4 @@ class Setup:
     final: FinalPrices | None
     news: list[News]
     auctions: int  # clearings in a step
+    on_seated: Callable[[Any], None] | None = None  # gets the Simulation, before the first forecast is asked for

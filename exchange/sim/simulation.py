@@ -52,6 +52,8 @@ class Simulation:
         self.quotes: list[Integers] = []  # at each step's close
         self.steps_done = 0
         self._by_account = {self.seats[each.name].account: each for each in participants}
+        if setup.on_seated is not None:
+            setup.on_seated(self)
         with self.blaming():
             self.examiner.announce()
             self.examiner.tests = {each.name: self._test(each) for each in sceptics}

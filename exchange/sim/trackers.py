@@ -96,8 +96,8 @@ class Traded:
             self.parts = (math.nan,) * 3
 
     def _check_forecast(self) -> None:
-        if not self.seat.world.forecasts[self.against].coherent:
-            self.lapse(f"the forecast was incoherent at step {self.exchange.step}")
+        if not (forecast := self.seat.world.forecasts[self.against]).coherent:
+            self.lapse(f"the forecast {forecast.flaw} at step {self.exchange.step}")
 
     def lapse(self, why: str) -> None:
         self.log_evidence = math.nan

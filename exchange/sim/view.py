@@ -8,7 +8,7 @@ import numpy as np
 from mypy_extensions import i64
 from numpy.typing import ArrayLike
 
-from ..core.codes import BUY, SELL
+from ..core.codes import BUY, MAX_BUNDLE, SELL
 from ..core.inputs import whole
 from ..core.refusals import Rejected
 from ..venue.orderbook import Leg
@@ -95,7 +95,11 @@ class View(Outlook):
 
     def market_bundle(self, side: Id, quantity: Number, length: Id = 1) -> bool:
         """Buy or sell one of each sequence at the resting prices: all of them, or none."""
-        return self.basket([(contract, side, quantity, None) for contract in self.contracts(length)])
+        contracts = self.contracts(length)
+        if len(contracts) > MAX_BUNDLE:
+            self._seat.refuse(Rejected("too_large", f"a bundle may have {MAX_BUNDLE:,} contracts at most"))
+            return False
+        return self.basket([(contract, side, quantity, None) for contract in contracts])
 
     def buy_bundle(self, quantity: Number, length: Id = 1) -> bool:
         return self._do(lambda: self._exchange.buy_bundle(self._account, self._lots(quantity), length))

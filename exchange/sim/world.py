@@ -18,7 +18,8 @@ from .tape import Tape
 class Announcement:
     """A forecaster's forecast for the whole horizon."""
 
-    def __init__(self, given: Floats, tree: Layout) -> None:
+    def __init__(self, given: Floats, tree: Layout, flaw: str = "was incoherent") -> None:
+        self.flaw = flaw  # what to say of it, if it is no probability measure
         self.arity = tree.arity
         self.coherent = is_measure(given)
         self.leaves = given / given.sum() if self.coherent else given

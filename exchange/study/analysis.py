@@ -32,6 +32,7 @@ TABLES = (
 class Analysis(ABC):
     steps: int
     digest: str
+    served: dict[str, Any] | None = None  # of a run over MQTT: its clock, and the turns that each seat missed
 
     @abstractmethod
     def table(self, name: str) -> pd.DataFrame: ...
@@ -75,6 +76,8 @@ class Analysis(ABC):
         """What each friction cost each sceptic, in log evidence. This runs the scenario again, several times."""
         if self.steps < self.settings["steps"]:
             raise InputError("the run did not finish")
+        if self.served is not None:
+            raise InputError("agents took part from other processes, so the run cannot be repeated")
         sceptics = self.table("sceptics")
         known = dict(
             zip(sceptics.index, zip(sceptics["log_evidence"], sceptics["ideal_log_evidence"], strict=True), strict=True)

@@ -9,7 +9,7 @@ from ..core.exchange import Exchange
 from ..core.refusals import Rejected
 from ..errors import suggest
 from ..sim import sponsor
-from ..sim.agent import Agent, Forecaster, Population, Sceptic
+from ..sim.agent import Agent, Forecaster, Population, Replay, Sceptic, Vacant
 from ..sim.setup import Participant
 from ..venue import lmsr
 from . import plugins
@@ -42,15 +42,18 @@ class Cast:
 
     def _read(self, table: Table) -> tuple[Terms, Any, Callable[[], Any]]:
         builder = self.builder
-        if table.get("sceptic") is True:
+        vacant = table.get("remote") is True and "kind" not in table
+        if vacant and "name" not in table:
+            raise builder.error("agents", "a remote seat with no `kind` needs a `name`")
+        if table.get("sceptic") is True and not vacant:
             table.setdefault("kind", DEFAULT_SCEPTIC)
         where = f"agents.{agent_name(table)}" if {"name", "kind"} & table.keys() else "agents"
-        factory = builder.find(table, where, plugins.AGENTS, Agent, Population)
+        factory = Vacant if vacant else builder.find(table, where, plugins.AGENTS, Agent, Population)
         table.setdefault("name", agent_name(table))
         for key in "every", "poisson", "latency", "data_latency", "jitter":
             if isinstance(getattr(factory, key, None), int | float):
                 table.setdefault(key, getattr(factory, key))
-        if isinstance(instance := table["kind"], Agent | Population):
+        if isinstance(instance := table.get("kind"), Agent | Population):
             # The first participant is the very object, so that its owner can look at it afterwards.
             unused = [instance]
             make = builder.prepare(lambda: unused.pop() if unused else copy.deepcopy(instance), table, where, TERMS)
@@ -79,7 +82,8 @@ class Cast:
                 self.groups.setdefault(terms.name, []).append(name)
                 self.participants[name] = Participant(
                     name=name,
-                    kind=plugins.title(terms.kind),
+                    kind="remote" if terms.kind is None else plugins.title(terms.kind),
+                    remote=bool(terms.remote),
                     agent=self._check_agent(make(), where),
                     timing=timing,
                     members=members,
@@ -117,6 +121,8 @@ class Cast:
             raise error(f"{where}.sceptic", "a forecaster or a population cannot be a sceptic too")
         if issubclass(factory, Population) and {"fill", "margin_call"} & {*(terms.wake_on or factory.wake_on)}:
             raise error(f"{where}.wake_on", "a population cannot wake on its members' fills or margin calls")
+        if terms.remote and issubclass(factory, Population | Replay):
+            raise error(f"{where}.remote", "a population or a recorded history runs only in the exchange's process")
         if terms.stake is not None and (terms.cash is not None or not sceptic):
             raise error(f"{where}.stake", "only a sceptic with no fixed `cash` has a stake")
         if sceptic and terms.cash == 0:

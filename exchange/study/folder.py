@@ -9,6 +9,7 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ..errors import AgentError
 from .analysis import TABLES
 from .result import Result
 
@@ -16,14 +17,21 @@ if TYPE_CHECKING:
     import pandas as pd
 
 FORMAT = 1
+JOURNAL = "journal.sqlite"  # only in the folder of a served run
 
 
-def write(result: Result, folder: Path, failure: str | None) -> None:
+def write(result: Result, folder: Path, failure: AgentError | None) -> None:
+    """run.json comes last, and marks the folder as finished."""
     for name in TABLES:
         write_parquet(result.pieces(name), folder / f"{name}.parquet")
-    record = {"format": FORMAT, "version": version("prefix-exchange"), "failure": failure, **result.to_json()}
+    record = {"format": FORMAT, "version": version("prefix-exchange"), "failure": failure and str(failure)}
+    record |= result.to_json()
     record["summary"] = result.summary()
-    (folder / "run.json").write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    if result.served is not None:
+        record["served"] = result.served
+    draft = folder / "run.json.part"
+    draft.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+    draft.replace(folder / "run.json")
 
 
 def write_parquet(pieces: Iterable[pd.DataFrame], path: Path) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -40,6 +41,7 @@ class Result(Analysis):
     def __init__(self, scenario: Scenario, simulation: Simulation) -> None:
         self.scenario = scenario
         self.simulation = simulation
+        self.folder: Path | None = None  # where its tables were written
         self._exchange = simulation.world.exchange
         self.steps = simulation.steps_done
         self._rows = {name: np.array(test.rows).T for name, test in simulation.examiner.tests.items()}
@@ -100,7 +102,8 @@ class Result(Analysis):
         )
 
     def summary(self) -> str:
-        return summarise(self.scenario, self.simulation, self.findings, self.verdicts)
+        missed = {} if self.served is None else self.served["missed_turns"]
+        return summarise(self.scenario, self.simulation, self.findings, self.verdicts, missed)
 
     def to_json(self) -> dict[str, Any]:
         """What `exchange run --json` prints. JSON has no infinity, so no evidence left is "-inf"."""

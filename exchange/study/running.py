@@ -8,6 +8,7 @@ from typing import Any
 
 from ..errors import AgentError
 from ..folders import new_folder
+from ..sim.simulation import Simulation
 from . import folder
 from .bundle import Bundle
 from .progress import tracked
@@ -34,22 +35,26 @@ def run(
     If an agent fails, the AgentError has the `result` so far, which is also what `out` gets.
     """
     loaded = Scenario(scenario, {**(set or {}), **({} if seed is None else {"seed": seed})}, agents or {})
-    failure = None
     with nullcontext() if out is None else new_folder(Path(out)) as draft:
         if draft is not None:
             Bundle.of(loaded).write(draft)
-        simulation = loaded.simulation()
-        try:
-            for _ in tracked(range(loaded.steps), loaded.steps, "Running", progress):
-                simulation.step()
-        except AgentError as error:
-            if simulation.steps_done == 0:
-                raise
-            failure = error
-        result = Result(loaded, simulation)
+        result, failure = play(loaded, loaded.simulation(), progress)
         if draft is not None:
-            folder.write(result, draft, None if failure is None else str(failure))
+            folder.write(result, draft, failure)
+    result.folder = None if out is None else Path(out)
     if failure is not None:
-        failure.result = result
         raise failure
     return result
+
+
+def play(scenario: Scenario, simulation: Simulation, progress: bool | None) -> tuple[Result, AgentError | None]:
+    """Run to the end, or to an agent's failure. One that leaves no finished step is raised."""
+    try:
+        for _ in tracked(range(scenario.steps), scenario.steps, "Running", progress):
+            simulation.step()
+    except AgentError as error:
+        if simulation.steps_done == 0:
+            raise
+        error.result = Result(scenario, simulation)
+        return error.result, error
+    return Result(scenario, simulation), None

@@ -1,7 +1,7 @@
 """Checks a scenario, and turns it into a simulation."""
 
 import copy
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -55,7 +55,7 @@ class Scenario:
         self.cast = Cast(builder, self.exchange, self.tables.get("agents", []))
         self.news = [self._news(f"news[{number}]", table) for number, table in enumerate(self.tables.get("news", []))]
 
-    def simulation(self) -> Simulation:
+    def simulation(self, on_seated: Callable[[Simulation], None] | None = None) -> Simulation:
         setup = Setup(
             desk=self.desk,
             reality=self.reality,
@@ -66,6 +66,7 @@ class Scenario:
             final=self.final,
             news=self.news,
             auctions=self.market.auctions,
+            on_seated=on_seated,
         )
         try:
             simulation = Simulation(setup)

@@ -129,7 +129,8 @@ class Terms:
     """What every agent's table may hold."""
 
     name: Annotated[str, Meta(min_length=1, max_length=200)]
-    kind: Any
+    kind: Any = None  # only a remote seat may have none
+    remote: bool | None = None
     count: Annotated[int, Meta(ge=0, le=MAX_AGENTS)] = 1
     cash: Cash | None = None
     reserve: Cash = 0.0

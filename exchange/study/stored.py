@@ -12,7 +12,7 @@ from ..errors import InputError
 from . import sources
 from .analysis import TABLES, Analysis
 from .bundle import Bundle
-from .folder import FORMAT
+from .folder import FORMAT, JOURNAL
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -28,6 +28,8 @@ def load(folder: str | os.PathLike[str]) -> StoredRun | StoredSweep:
 
         return StoredSweep(path)
     if not (path / "run.json").is_file():
+        if (path / JOURNAL).is_file():
+            raise InputError(f"{path} holds a served run that has not finished; resume it with exchange serve {path}")
         raise InputError(f"{path} is not a folder written by `exchange run --out` or `exchange sweep`")
     return StoredRun(path)
 
@@ -58,6 +60,7 @@ class StoredRun(Analysis):
         self.folder = folder
         self.record = read_record(folder / "run.json", FORMAT)
         self.steps, self.digest = self.record["steps"], self.record["digest"]
+        self.served = self.record.get("served")
         self._bundle = Bundle.read(folder, sources.read(folder / "scenario.toml")[0])
         self._tables: dict[str, pd.DataFrame] = {}
 

@@ -23,7 +23,9 @@ class Finding(NamedTuple):
     lapsed: str | None  # why there is no e-value
 
 
-def summarise(scenario: Scenario, simulation: Simulation, findings: list[Finding], verdicts: list[Finding]) -> str:
+def summarise(
+    scenario: Scenario, simulation: Simulation, findings: list[Finding], verdicts: list[Finding], missed: dict[str, int]
+) -> str:
     steps = simulation.steps_done
     lines = [f"{scenario.name}: {steps:,} step{'s' * (steps != 1)}, seed {scenario.top.seed}"]
     for verdict in verdicts:
@@ -46,6 +48,7 @@ def summarise(scenario: Scenario, simulation: Simulation, findings: list[Finding
     if not verdicts:
         lines += ["", "There is no sceptic, so no forecaster was tested."]
     notes = [*_house(simulation, scenario.market.insurance), *_refusals(simulation)]
+    notes += [f"{name} missed {count:,} of its turns: it was too slow, or away." for name, count in missed.items()]
     return "\n".join(lines + [""] * bool(notes) + notes)
 
 

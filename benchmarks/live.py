@@ -1,0 +1,168 @@
+"""Times orders over MQTT beside a bare echo through the same broker, on the embedded broker and on Mosquitto.
+
+python benchmarks/live.py
+"""
+
+import asyncio
+import json
+import random
+import shutil
+import socket
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import closing, contextmanager
+from itertools import count
+from pathlib import Path
+
+import aiomqtt
+
+from exchange.live import brokers, mosquitto, tickets
+from exchange.live.journal import Entry, Journal
+
+ROUNDS, TRIPS, BATCHES, BATCH = 5, 1500, 60, 1000
+SCENARIO = """
+steps = 1
+market = { outcomes = ["dry", "rain"] }
+reality = { kind = "iid", probabilities = [0.5, 0.5] }
+agents = [{ name = "a", remote = true, cash = 1e9 }, { name = "b", remote = true, cash = 1e9 }]
+"""
+
+
+def client(ticket):
+    return aiomqtt.Client(
+        ticket.broker.host,
+        ticket.broker.port,
+        username=ticket.username,
+        password=ticket.password,
+        socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],
+    )
+
+
+async def echo(ticket):
+    async with client(ticket) as link:
+        await link.subscribe(ticket.topics.requests)
+        async for message in link.messages:
+            await link.publish(message.topic.value.replace("/in/", "/out/"), message.payload)
+
+
+class Seat:
+    def __init__(self, link, ticket):
+        self.link, self.topics, self.ids = link, ticket.topics, count(1)
+
+    async def ask(self, **request):
+        number = next(self.ids)
+        await self.link.publish(self.topics.requests, json.dumps({"id": number, **request}))
+        async for message in self.link.messages:
+            if (reply := json.loads(message.payload)).get("id") == number:
+                return reply
+
+    async def join(self):
+        await self.link.subscribe(self.topics.private)
+        while True:
+            try:
+                return await asyncio.wait_for(self.ask(op="hello"), 0.5)
+            except TimeoutError:
+                continue
+
+
+async def drive(issued, trading):
+    """The median seconds for a resting order's round trip, and the orders a second in batches that trade."""
+    draw = random.Random(1)
+    async with client(issued["a"]) as first, client(issued["b"]) as second:
+        seats = Seat(first, issued["a"]), Seat(second, issued["b"])
+        for seat in seats:
+            await seat.join()
+        trips = []
+        for _ in range(TRIPS):
+            start = time.perf_counter()
+            reply = await seats[0].ask(op="buy", contract=["rain"], quantity=10, price=draw.randint(100, 400) / 1000)
+            trips.append(time.perf_counter() - start)
+            assert "refused" not in reply, reply
+        start = time.perf_counter()
+        for number in range(BATCHES * trading):
+            op = ("buy", "sell")[number % 2]
+            orders = [
+                {
+                    "op": op,
+                    "contract": ["rain"],
+                    "quantity": draw.randint(1, 20),
+                    "price": draw.randint(450, 550) / 1000,
+                }
+                for _ in range(BATCH)
+            ]
+            reply = await seats[number % 2].ask(op="batch", commands=orders)
+            assert all("result" in each for each in reply["result"])
+        return statistics.median(trips), BATCHES * BATCH / (time.perf_counter() - start)
+
+
+@contextmanager
+def running(*command):
+    with subprocess.Popen(list(map(str, command)), stderr=subprocess.DEVNULL) as process:
+        try:
+            yield
+        finally:
+            process.kill()
+
+
+def journal_seconds(folder):
+    Journal.create(folder / "journal", {})
+    times = []
+    with closing(Journal(folder / "journal")) as journal:
+        for number in range(TRIPS):
+            start = time.perf_counter()
+            journal.append(Entry(number, 10**9, "a", b"x" * 80, 10**9))
+            times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+def compare(title, folder, issued):
+    serve = [sys.executable, "-m", "exchange", "serve", folder / "scenario.toml", "--tickets", folder / "tickets"]
+    serve += ["--broker", issued["a"].broker, "--trust-agents", "--step-seconds", 1000]
+    bare, ours, rates = [], [], []
+    for number in range(ROUNDS):
+        with running(sys.executable, __file__, folder / "tickets" / f"{tickets.SERVER}.json"):
+            bare.append(asyncio.run(drive(issued, False))[0])
+        with running(*serve, "--out", folder / f"{title}-{number}"):
+            trip, rate = asyncio.run(drive(issued, True))
+        ours.append(trip)
+        rates.append(rate)
+    bare, ours, rate = map(statistics.median, (bare, ours, rates))
+    disk = journal_seconds(folder / f"{title}-0")
+    print(
+        f"{title:10} echo {bare * 1e6:4.0f} us   order {ours * 1e6:4.0f} us ({ours / bare:.2f}x), of which the journal "
+        f"{disk * 1e6:.0f} us ({disk / ours:.0%})   {rate:,.0f} orders a second in batches",
+        flush=True,
+    )
+
+
+def lockstep(folder):
+    for words in ["run"], ["serve", "--spawn"]:
+        start = time.perf_counter()
+        command = [sys.executable, "-m", "exchange", *words, "remote", "--set", "steps=1000"]
+        subprocess.run(command, cwd=folder, capture_output=True, check=True)
+        print(f"exchange {' '.join(words)} remote, 1,000 steps: {time.perf_counter() - start:.1f} s")
+
+
+def main(folder):
+    (folder / "scenario.toml").write_text(SCENARIO)
+    address = tickets.Broker("127.0.0.1", 0)
+    with closing(brokers.Embedded(address, folder / "tickets", {"a": "remote", "b": "remote"})) as embedded:
+        tickets.save(folder / "tickets", embedded.tickets)
+        compare("embedded", folder, embedded.tickets)
+    if shutil.which("mosquitto"):
+        url = str(embedded.tickets["a"].broker)
+        with running("mosquitto", "-c", mosquitto.prepare(folder / "scenario.toml", {}, url, None, folder / "tickets")):
+            time.sleep(0.5)
+            compare("Mosquitto", folder, embedded.tickets)
+    lockstep(folder)
+
+
+if __name__ == "__main__":
+    if sys.argv[1:]:
+        asyncio.run(echo(tickets.read(Path(sys.argv[1]))))
+    else:
+        with tempfile.TemporaryDirectory(dir=".") as scratch:  # the system's may be in memory, with no real disk
+            main(Path(scratch).resolve())

@@ -1,0 +1,89 @@
+"""The commands for markets served over MQTT."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from .options import AsJson, Seed, Settings, overrides
+from .outcome import print_run
+
+if TYPE_CHECKING:
+    from ..study.result import Result
+
+Scenario = Annotated[str, typer.Argument(help="A TOML file, a shipped name such as remote, or a run to resume.")]
+Tickets = Annotated[Path, typer.Option(metavar="DIR", help="Where the seats' tickets and passwords are kept.")]
+CaFile = Annotated[Path | None, typer.Option(help="Trust these certificates for mqtts://, in place of the system's.")]
+FOLDER = Path(".tickets")
+
+
+def say(text: str) -> None:
+    print(text, file=sys.stderr, flush=True)
+
+
+def serve(
+    scenario: Scenario,
+    spawn: Annotated[bool, typer.Option("--spawn", help="Start the remote agents as subprocesses.")] = False,
+    step_seconds: Annotated[float | None, typer.Option(help="Run in real time, at this pace.")] = None,
+    timeout: Annotated[float, typer.Option(help="The seconds that a seat has for a turn.")] = 10.0,
+    seed: Seed = None,
+    settings: Settings = None,
+    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder; by default, under served/.")] = None,
+    listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="The embedded broker's address.")] = None,
+    broker: Annotated[str | None, typer.Option(metavar="URL", help="Use your own, as in mqtt://host:1883.")] = None,
+    cafile: CaFile = None,
+    tickets: Tickets = FOLDER,
+    trust_agents: Annotated[bool, typer.Option("--trust-agents", help="Accept a broker with no topic rules.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Run a scenario whose remote agents join over MQTT."""
+    from ..live import serving
+
+    def run() -> "Result":
+        return serving.serve(
+            scenario,
+            seed=seed,
+            set=overrides(settings),
+            out=out,
+            spawn=spawn,
+            step_seconds=step_seconds,
+            timeout=timeout,
+            listen=listen,
+            broker=broker,
+            cafile=cafile,
+            tickets=tickets,
+            trust_agents=trust_agents,
+            say=say,
+        )
+
+    print_run(run, as_json)
+
+
+def connect(
+    kind: Annotated[str, typer.Argument(metavar="AGENT", help="file.py:Class, module:Class or a registered name.")],
+    ticket: Annotated[Path | None, typer.Option(help="The seat's ticket; by default, one from .tickets.")] = None,
+    settings: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One of its keys.")] = None,
+    cancel_on_disconnect: Annotated[
+        bool, typer.Option("--cancel-on-disconnect", help="Have its orders cancelled if it goes away.")
+    ] = False,
+) -> None:
+    """Run an agent in a seat of a served market."""
+    from ..live import client
+
+    end = client.connect(kind, ticket, set=overrides(settings), cancel_on_disconnect=cancel_on_disconnect, say=say)
+    print(f"The run ended after {end['steps']:,} steps. Its digest is {end['digest']}")
+
+
+def tickets(
+    scenario: Scenario,
+    broker: Annotated[str, typer.Option(metavar="URL", help="Where Mosquitto will listen.")] = "mqtt://127.0.0.1:1883",
+    settings: Settings = None,
+    cafile: CaFile = None,
+    tickets: Tickets = FOLDER,
+) -> None:
+    """Write a scenario's tickets, and the passwords, topic rules and configuration for Mosquitto."""
+    from ..live import mosquitto
+
+    configuration = mosquitto.prepare(scenario, overrides(settings), broker, cafile, tickets)
+    print(f"Wrote {tickets}. Start the broker with:\n\n  mosquitto -c {configuration}")

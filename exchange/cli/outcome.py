@@ -1,0 +1,32 @@
+"""Prints how a run came out."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING
+
+from .. import INTERPRETED_BECAUSE
+from ..errors import AgentError
+
+if TYPE_CHECKING:
+    from ..study.result import Result
+
+
+def print_run(run: Callable[[], Result], as_json: bool) -> None:
+    if INTERPRETED_BECAUSE:
+        print(f"Note: the core is running interpreted, and so slower, because {INTERPRETED_BECAUSE}.", file=sys.stderr)
+    with redirect_stdout(sys.stderr if as_json else sys.stdout):  # agents may print
+        try:
+            result = run()
+        except AgentError as error:
+            if error.result is not None:
+                kept = f"\n\nIts tables are in {error.result.folder}" * (error.result.folder is not None)
+                print(f"The run up to the failure:\n\n{error.result.summary()}{kept}\n", file=sys.stderr)
+            raise
+    if as_json:
+        print(json.dumps(result.to_json()))
+    else:
+        print(result.summary() + f"\n\nTables are in {result.folder}" * (result.folder is not None))

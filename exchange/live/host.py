@@ -1,0 +1,160 @@
+"""Makes the simulation wait for remote seats: for each turn in lockstep, or for the wall clock in real time."""
+
+import collections
+import time
+from collections.abc import Callable
+from typing import Any
+
+from ..errors import InputError
+from ..sim.rounding import TIME_A_STEP, to_time
+from ..theory.layout import Floats
+from .counter import Counter, Turn
+from .protocol import encode
+
+LAST_RANK = 2**62  # requests come after all else that happens at one time
+CHORE_SECONDS = 0.05  # also the least time between two messages of market data, in real time
+MOST_LAG_SECONDS = 0.1  # a clock that falls further behind is put back, so that no step is rushed
+BROKER_SECONDS = 60
+FAREWELL_SECONDS = 1.0
+
+
+class Host:
+    def __init__(self, counter: Counter, timeout: float, step_seconds: float | None) -> None:
+        self.counter = counter
+        self.recorder = counter.recorder
+        self.post = counter.post
+        self.exchange = counter.exchange
+        self.clock = self.recorder.simulation.world.clock
+        self.timeout = timeout
+        self.step_seconds = step_seconds
+        self.chores: list[Callable[[], None]] = []
+        self.missed: collections.Counter[str] = collections.Counter()
+        self._away: set[str] = set()  # missed a turn, and are not waited for until they speak again
+        self._resuming = False
+        self._connections = 0
+        self._online_at = self._chores_at = 0.0
+        self._origin: float | None = None  # the wall clock's reading at time 0
+        self._due = self._served_late = -1  # times of the next job
+
+    def open(self) -> None:
+        """A new run starts when every seat has been taken."""
+        list(self.recorder.next_wait())
+        self._resuming = self.recorder.replaying
+        while not self._resuming and self.counter.present != self.post.boxes.keys():
+            self._attend(CHORE_SECONDS)
+        if self.step_seconds is not None:
+            self.clock.at(TIME_A_STEP, LAST_RANK, self._listen)
+
+    def ask(self, name: str, kind: str, wanted: int, fields: dict[str, Any]) -> Floats | None:
+        """Give a seat a turn. In real time only a forecast is waited for, since no bet can be valued without it."""
+        counter = self.counter
+        turn = Turn(name, kind, wanted, self.step_seconds is None or wanted > 0, fields, self.recorder.wait + 1)
+        for request in self.recorder.next_wait():
+            turn.note(request)
+            counter.tell_fills()
+        counter.tell_fills()
+        if not self.recorder.replaying and not turn.done:
+            self._welcome_back()
+            if not wanted:
+                counter.publish()
+            counter.tell_turn(turn)
+            if turn.waits:
+                self._wait_for(turn)
+        if turn.waits and not turn.done:
+            self.missed[name] += 1
+        return turn.answer
+
+    def close(self, outcome: dict[str, Any]) -> None:
+        """Tell everyone, and repeat it for a moment to any seat that goes on asking."""
+        message = encode({"type": "end", "run": self.counter.run, **outcome})
+        for name in None, *self.post.boxes:
+            self.post.send(name, message)
+        deadline = time.monotonic() + FAREWELL_SECONDS
+        while self.counter.present and time.monotonic() < deadline:
+            if mail := self.post.receive(CHORE_SECONDS):
+                if b'"bye"' in mail[1]:
+                    self.counter.present.discard(mail[0])
+                else:
+                    self.post.send(mail[0], message)
+
+    def _wait_for(self, turn: Turn) -> None:
+        self.counter.turn, start = turn, time.monotonic()
+        # In real time the others' commands stay in their queues, to be carried out when the market moves again.
+        only = None if self.step_seconds is None else turn.name
+        if turn.name in self._away:
+            self._attend(0, only)
+            if turn.name in self.counter.present:
+                self._away.remove(turn.name)
+        while not turn.done and turn.name not in self._away:
+            left = max(start, self._online_at) + self.timeout - time.monotonic()
+            if left <= 0:
+                self._away.add(turn.name)
+                self.counter.present.discard(turn.name)
+            else:
+                self._attend(min(left, CHORE_SECONDS), only)
+        self.counter.turn = None
+
+    def _listen(self) -> None:
+        """A job of the clock's. It takes one request that changes something, or else waits for the next job's time."""
+        close = to_time(self.exchange.step + 1)
+        due = min(self.clock.jobs[0][0], close) if self.clock.jobs else close
+        served = bool(list(self.recorder.next_wait()))
+        self.counter.tell_fills()
+        if not served and not self.recorder.replaying:
+            self._welcome_back()
+            self.counter.free_trade = True
+            served = self._serve_until(due, max(self.exchange.time, min(due, close - 1) - 1))
+            self.counter.free_trade = False
+        self.clock.at(self.exchange.time if served else due, LAST_RANK, self._listen)
+
+    def _serve_until(self, due: int, latest: int) -> bool:
+        assert self.step_seconds is not None
+        pace = self.step_seconds / TIME_A_STEP
+        on_time = time.monotonic() - self.exchange.time * pace
+        if self._origin is None or (due != self._due and on_time - self._origin > MOST_LAG_SECONDS):
+            self._origin = on_time
+        self._due = due
+        origin = self._origin
+
+        def now() -> int:
+            return max(self.exchange.time, min(int((time.monotonic() - origin) / pace), latest))
+
+        while (left := origin + due * pace - time.monotonic()) > 0 or self._served_late != due:
+            if left <= 0:  # a busy market still serves requests, and a flood of them cannot hold it up
+                self._served_late = due
+            self.counter.publish(CHORE_SECONDS)
+            if self._attend(min(max(left, 0), CHORE_SECONDS), None, now):
+                return True
+        return False
+
+    def _welcome_back(self) -> None:
+        """In real time, a resumed run gives the seats a chance to return before its clock moves."""
+        if self._resuming and self.step_seconds is not None:
+            deadline = time.monotonic() + self.timeout
+            while time.monotonic() < deadline and not all(box.heard_at for box in self.post.boxes.values()):
+                self.post.link.wait(CHORE_SECONDS)
+        self._resuming = False
+
+    def _attend(self, seconds: float, only: str | None = None, now: Callable[[], int] | None = None) -> bool:
+        """Serve a request, if one comes in time. Returns whether anything went into the journal."""
+        now = now or (lambda: self.exchange.time)
+        mail = self.post.receive(seconds, only)
+        if mail is not None and self.counter.serve(*mail, now):
+            return True
+        return time.monotonic() > self._chores_at and self._do_chores(now)
+
+    def _do_chores(self, now: Callable[[], int]) -> bool:
+        moment, link = time.monotonic(), self.post.link
+        self._chores_at = moment + CHORE_SECONDS
+        for chore in self.chores:
+            chore()
+        if link.down_since is not None and moment > link.down_since + BROKER_SECONDS:
+            raise InputError(f"{link.failure()}, for {BROKER_SECONDS} seconds")
+        if link.down_since is not None or link.connections != self._connections:
+            self._connections, self._online_at = link.connections, moment  # an outage is no seat's fault
+        for name, box in self.post.boxes.items():
+            silent = moment > max(box.heard_at or 0, self._online_at) + self.timeout
+            watched = self.counter.tellers[name].cancels_on_disconnect and name not in self.counter.gone
+            if silent and watched and self.counter.see_off(name, now):
+                return True
+        return False

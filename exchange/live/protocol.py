@@ -1,0 +1,305 @@
+"""The requests that a seat can send, and the JSON that carries them. docs/protocol.md is their manual."""
+
+import math
+import re
+from collections.abc import Mapping
+from numbers import Real
+from typing import Annotated, Any, Union
+
+import msgspec
+import numpy as np
+from msgspec import Meta, Struct
+
+from ..core.refusals import Rejected
+
+VERSION = 1
+MAX_REQUEST_BYTES = 2**20
+MAX_REPLY_BYTES = 4 * 2**20
+MAX_PACKET_BYTES = MAX_REPLY_BYTES + 2**16  # a broker closes the connection that sends more
+MAX_BATCH = 1000
+MAX_ROWS = 1000  # of a book's levels, of trades or of fills, in one message
+
+# Refusals that come from the protocol, and so never reach the exchange.
+TURN_IS_OVER = ("too_late", "not_your_turn")
+BAD_REQUEST = "bad_request"
+
+Contract = int | list[str]  # its id, or the next outcomes that it pays on
+Trade = tuple[Contract, int, float, float | None]
+Rows = Annotated[int, Meta(ge=0)]
+
+
+def _op_name(title: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", title).lower()
+
+
+class Request(Struct, tag_field="op", tag=_op_name, kw_only=True, forbid_unknown_fields=True):
+    id: Annotated[int, Meta(ge=0, le=2**53)] = 0
+    v: int = VERSION
+    run: str | None = None  # if given, any other run refuses the request
+    step: int | None = None  # likewise
+
+
+class Query(Request):
+    """Changes nothing, so it may come at any time and as often as wanted."""
+
+
+class Command(Request):
+    """Is journalled, and takes effect once."""
+
+
+class ViewQuery(Query):
+    """A method or property of View, with its parameters as the fields."""
+
+
+class ViewCommand(Command):
+    """Likewise."""
+
+
+class Buy(ViewCommand):
+    contract: Contract
+    quantity: float
+    price: float | None = None
+    kind: str | None = None
+    expires: float | None = None
+    persist: bool | int | None = None
+
+
+class Sell(Buy): ...
+
+
+class Spend(ViewCommand):
+    contract: Contract
+    cash: float
+
+
+class Cancel(ViewCommand):
+    order: int | None
+
+
+class Amend(ViewCommand):
+    order: int | None
+    quantity: float | None = None
+    price: float | None = None
+
+
+class Basket(ViewCommand):
+    trades: list[Trade]
+    splits: list[tuple[Contract | None, float]] = []
+
+
+class Replace(ViewCommand):
+    trades: list[Trade]
+
+
+class MarketBundle(ViewCommand):
+    side: int
+    quantity: float
+    length: int = 1
+
+
+class BuyBundle(ViewCommand):
+    quantity: float
+    length: int = 1
+
+
+class SellBundle(BuyBundle): ...
+
+
+class Split(ViewCommand):
+    contract: Contract
+    quantity: float
+
+
+class Merge(Split): ...
+
+
+class Deposit(ViewCommand):
+    amount: float
+
+
+class Withdraw(Deposit): ...
+
+
+class Quote(ViewCommand):
+    bids: list[float | None]
+    asks: list[float | None]
+    size: float | None = None
+
+
+class Batch(Command):
+    commands: Annotated[list[Buy | Sell | Cancel | Amend], Meta(max_length=MAX_BATCH)]
+
+
+class Target(Command):
+    positions: list[float]
+    lookahead: int = 1
+
+
+class Announce(Command):
+    probabilities: list[float]
+
+
+class CancelOnDisconnect(Command):
+    on: bool = True
+
+
+class Bid(ViewQuery):
+    contract: Contract
+
+
+class Ask(Bid): ...
+
+
+class Position(Bid): ...
+
+
+class Book(ViewQuery):
+    contract: Contract
+    side: int
+    levels: int = 10
+
+
+class Trades(ViewQuery):
+    count: int = 10
+    contract: Contract | None = None
+
+
+class TakerFee(ViewQuery):
+    price: float
+
+
+class Prices(ViewQuery):
+    forecaster: str | None = None
+
+
+class Forecast(ViewQuery):
+    contract: Contract
+    forecaster: str | None = None
+
+
+class Positions(ViewQuery): ...
+
+
+class Orders(ViewQuery): ...
+
+
+class Cash(ViewQuery): ...
+
+
+class FreeCollateral(ViewQuery): ...
+
+
+class Reserve(ViewQuery): ...
+
+
+class MarginCall(ViewQuery): ...
+
+
+class News(ViewQuery): ...
+
+
+class LastRefusal(ViewQuery): ...
+
+
+class Fills(Query):
+    after: Rows = 0
+
+
+class Outcomes(Query):
+    after: Rows = 0
+
+
+class Situation(Query):
+    lookahead: int = 1
+
+
+class Snapshot(Query): ...
+
+
+class Hello(Query):
+    client: Annotated[str, Meta(max_length=100)] = ""
+    again: bool = False
+
+
+class Done(Request):
+    turn: int
+    answer: list[float] | None = None
+
+
+class Bye(Request): ...
+
+
+def _descendants(base: type[Request]) -> list[type[Request]]:
+    return [found for child in base.__subclasses__() for found in (child, *_descendants(child))]
+
+
+OPS = {
+    _op_name(each.__name__): each
+    for each in _descendants(Request)
+    if each not in (Query, Command, ViewQuery, ViewCommand)
+}
+# Lax, so that "nan" and "inf" pass for numbers, which JSON lacks.
+_REQUESTS: Any = msgspec.json.Decoder(Union[*OPS.values()], strict=False)
+
+
+class _Envelope(Struct):
+    id: Any = None
+    v: Any = VERSION
+    op: Any = None
+
+
+class Unreadable(Rejected):
+    id: int | None = None
+
+
+def decode(payload: bytes) -> Request:
+    """Raises Unreadable, with the request's id if it has one."""
+    try:
+        request: Request = _REQUESTS.decode(payload)
+    except (ValueError, RecursionError) as error:
+        raise _explain(payload, str(error)) from None
+    if request.v != VERSION or (request.id == 0 and isinstance(request, Command)):
+        raise _explain(payload, "a command needs an `id` of 1 or more")
+    return request
+
+
+def _explain(payload: bytes, problem: str) -> Unreadable:
+    try:
+        envelope = msgspec.json.decode(payload, type=_Envelope)
+    except (ValueError, RecursionError):
+        return Unreadable("malformed", f"not a JSON object: {problem[:200]}")
+    if envelope.v != VERSION:
+        refusal = Unreadable("bad_version", f"this exchange speaks version {VERSION} of the protocol")
+    elif not isinstance(envelope.op, str) or envelope.op not in OPS:
+        refusal = Unreadable("unknown_op", f"`op` must be one of {', '.join(sorted(OPS))}")
+    else:
+        refusal = Unreadable("malformed", problem[:200])
+    refusal.id = envelope.id if type(envelope.id) is int and 0 <= envelope.id <= 2**53 else None
+    return refusal
+
+
+def plain(value: Any) -> Any:
+    """The same in JSON's types. Encoders write null for NaN, which as a price would mean a market order."""
+    kind = type(value)
+    if kind is int or kind is str or kind is bool or value is None:
+        return value
+    if kind is float:
+        return value if math.isfinite(value) else str(value)
+    if isinstance(value, np.ndarray | np.generic):
+        return plain(value.tolist())
+    if isinstance(value, Rejected):
+        lacking = {"shortfall_units": value.shortfall_units} if value.shortfall_units else {}
+        return {"reason": value.reason, "message": value.message[:1000], **lacking}
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if hasattr(value, "_asdict"):
+        return plain(value._asdict())
+    if hasattr(value, "__index__"):
+        return value.__index__()
+    if isinstance(value, Real) or not hasattr(value, "__iter__"):
+        return plain(float(value))
+    return str(value) if isinstance(value, str) else [plain(item) for item in value]
+
+
+def encode(message: Mapping[str, Any]) -> bytes:
+    return msgspec.json.encode(message)
