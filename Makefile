@@ -26,6 +26,7 @@ bench: .venv/.built .venv/.peers
 	$(BIN)/python benchmarks/runs.py
 	$(BIN)/python benchmarks/sweeps.py
 	$(BIN)/python benchmarks/audit.py
+	$(BIN)/python benchmarks/live.py
 
 clean:
 	rm -rf .venv build *.egg-info

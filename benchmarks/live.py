@@ -19,6 +19,7 @@ from pathlib import Path
 
 import aiomqtt
 
+import exchange
 from exchange.live import brokers, mosquitto, tickets
 from exchange.live.journal import Entry, Journal
 
@@ -27,7 +28,7 @@ SCENARIO = """
 steps = 1
 market = { outcomes = ["dry", "rain"] }
 reality = { kind = "iid", probabilities = [0.5, 0.5] }
-agents = [{ name = "a", remote = true, cash = 1e9 }, { name = "b", remote = true, cash = 1e9 }]
+agents = [{ name = "a", remote = true, cash = 1e9 }, { name = "b", remote = true, cash = 1e9, every = 1e-4 }]
 """
 
 
@@ -55,8 +56,8 @@ class Seat:
     async def ask(self, **request):
         number = next(self.ids)
         await self.link.publish(self.topics.requests, json.dumps({"id": number, **request}))
-        async for message in self.link.messages:
-            if (reply := json.loads(message.payload)).get("id") == number:
+        while True:
+            if (reply := json.loads((await anext(self.link.messages)).payload)).get("id") == number:
                 return reply
 
     async def join(self):
@@ -98,6 +99,25 @@ async def drive(issued, trading):
         return statistics.median(trips), BATCHES * BATCH / (time.perf_counter() - start)
 
 
+class Timer(exchange.Agent):
+    """The same round trips, from a Python agent."""
+
+    def act(self, view):
+        trips = []
+        for _ in range(TRIPS):
+            start = time.perf_counter()
+            assert view.buy(view.contract("rain"), 10, view.random.randint(100, 400) / 1000)
+            trips.append(time.perf_counter() - start)
+        raise SystemExit(statistics.median(trips))
+
+
+def from_python(ticket):
+    try:
+        exchange.connect(Timer, ticket)
+    except SystemExit as done:
+        return done.code
+
+
 @contextmanager
 def running(*command):
     with subprocess.Popen(list(map(str, command)), stderr=subprocess.DEVNULL) as process:
@@ -121,19 +141,21 @@ def journal_seconds(folder):
 def compare(title, folder, issued):
     serve = [sys.executable, "-m", "exchange", "serve", folder / "scenario.toml", "--tickets", folder / "tickets"]
     serve += ["--broker", issued["a"].broker, "--trust-agents", "--step-seconds", 1000]
-    bare, ours, rates = [], [], []
+    bare, plain, agent, rates = [], [], [], []
     for number in range(ROUNDS):
         with running(sys.executable, __file__, folder / "tickets" / f"{tickets.SERVER}.json"):
             bare.append(asyncio.run(drive(issued, False))[0])
         with running(*serve, "--out", folder / f"{title}-{number}"):
             trip, rate = asyncio.run(drive(issued, True))
-        ours.append(trip)
+            agent.append(from_python(folder / "tickets/b.json"))
+        plain.append(trip)
         rates.append(rate)
-    bare, ours, rate = map(statistics.median, (bare, ours, rates))
+    bare, plain, agent, rate = map(statistics.median, (bare, plain, agent, rates))
     disk = journal_seconds(folder / f"{title}-0")
     print(
-        f"{title:10} echo {bare * 1e6:4.0f} us   order {ours * 1e6:4.0f} us ({ours / bare:.2f}x), of which the journal "
-        f"{disk * 1e6:.0f} us ({disk / ours:.0%})   {rate:,.0f} orders a second in batches",
+        f"{title:10} echo {bare * 1e6:.0f} us; an order from an agent {agent * 1e6:.0f} us ({agent / bare:.2f}x), and "
+        f"from the echo's client {plain * 1e6:.0f} us ({plain / bare:.2f}x); the journal {disk * 1e6:.0f} us "
+        f"({disk / agent:.0%} of an agent's); {rate:,.0f} orders a second in batches",
         flush=True,
     )
 

@@ -16,6 +16,24 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
+def run_commands(lines):
+    """What the last one printed. A line that ends in & is a server, and those after it run while it does."""
+    if not lines:
+        return None
+    words = [sys.executable, "-m", *shlex.split(lines[0].removesuffix("&"), comments=True)]
+    if not lines[0].endswith("&"):
+        printed = subprocess.run(words, stdout=subprocess.PIPE, text=True, check=True).stdout
+        return run_commands(lines[1:]) or printed
+    with subprocess.Popen(words, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            assert any(line.startswith("Serving") for line in server.stderr)
+            printed = run_commands(lines[1:])
+            assert server.wait(30) == 0
+        finally:
+            server.kill()
+    return printed
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
@@ -27,9 +45,7 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch, caps
             exec(code, names)
             printed = capsys.readouterr().out
         elif language == "sh":
-            for line in re.findall(r"^exchange .*", code, re.MULTILINE):
-                words = [sys.executable, "-m", *shlex.split(line, comments=True)]
-                printed = subprocess.run(words, stdout=subprocess.PIPE, text=True, check=True).stdout
+            printed = run_commands(re.findall(r"^exchange .*", code, re.MULTILINE)) or printed
         elif language == "text":
             assert code.split() == printed.split()
         else:

@@ -93,8 +93,8 @@ class Log:
         return total.hexdigest()
 
     def checksum(self, start: int) -> int:
-        total = 0
-        for part in self.parts(start):
+        total, skip = 0, start * WORDS - int(self.flushed)
+        for part in [as_array(self.buffer)[skip : self.used]] if skip >= 0 else self.parts(start):
             total = zlib.crc32(part.astype("<i8", copy=False).data, total)
         return total
 

@@ -111,7 +111,11 @@ class Counter:
         self.post.send(turn.name, encode(message | turn.fields))
 
     def tell_fills(self) -> None:
+        tape = self.recorder.simulation.world.tape
+        tape.catch_up()
         for name, teller in self.tellers.items():
+            if not tape.fills[teller.seat.account]:
+                continue
             fills = teller.new_fills()
             for start in range(0, 0 if self.recorder.replaying else len(fills), MAX_ROWS):
                 self.recorder.mark()

@@ -31,10 +31,12 @@ class Journal:
                 for pragma in "locking_mode = exclusive", "synchronous = full", "fullfsync = on":
                     self._store.execute(f"pragma {pragma}")
                 self._store.execute("pragma journal_mode = wal")
+                self._store.execute("pragma wal_autocheckpoint = 200")  # overwriting is quicker than growing a file
                 self.header: dict[str, Any] = json.loads(self._store.execute("select * from header").fetchone()[0])
                 if self.header["format"] > FORMAT:
                     raise InputError(f"{path}: this version reads formats up to {FORMAT}; upgrade prefix-exchange")
-                self._unread = map(Entry._make, self._store.execute("select * from entries order by rowid"))
+                self._rows = self._store.execute("select * from entries order by rowid")
+                self._unread = map(Entry._make, self._rows)
                 self.next = next(self._unread, None)  # the first entry that has not been replayed
             except BaseException:
                 self._store.close()
@@ -64,6 +66,7 @@ class Journal:
             self._store.execute("insert into entries values (?, ?, ?, ?, ?)", entry)
 
     def close(self) -> None:
+        self._rows.close()  # or the lock would outlive the connection
         self._store.close()
 
     @contextmanager

@@ -2,14 +2,17 @@
 
 import asyncio
 import logging
+import select
 import socket
 import ssl
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import cast
 
 import aiomqtt
 from aiomqtt.exceptions import MqttConnectError
+from paho.mqtt.client import Client, MQTTMessage
 
 from ..errors import InputError
 from .tickets import Ticket
@@ -17,13 +20,15 @@ from .tickets import Ticket
 RETRY_SECONDS = 0.1
 SOCKET_SECONDS = 5.0
 KEEPALIVE_SECONDS = 30
+MOST_AT_ONCE = 200  # messages
 _SILENT = logging.Logger("mqtt", logging.CRITICAL)
 
 
 class Link:
     """Everything is QoS 0: mixed levels reorder, and the protocol's own ids and retries outlive any broker.
 
-    It runs only within `wait` and `send`, on the caller's thread, and calls `deliver` from there.
+    It runs only within `wait`, on the caller's thread, and calls `deliver` from there. aiomqtt looks after the
+    connection. Messages use its paho client directly, as its queue and futures would add a fifth to a round trip.
     """
 
     def __init__(
@@ -38,20 +43,29 @@ class Link:
             self._tls = ssl.create_default_context(cafile=ticket.broker.cafile) if ticket.broker.tls else None
         except OSError as error:
             raise InputError(f"{ticket.broker.cafile}: cannot be used as certificates: {error}") from None
-        self._client: aiomqtt.Client | None = None
         self._loop = asyncio.SelectorEventLoop()  # Windows' default loop lacks what aiomqtt needs
         self._loop.set_exception_handler(lambda loop, context: None)  # aiomqtt leaves failed futures behind
-        self._news: asyncio.Future[None] = self._loop.create_future()
+        self._waiting = False
+        self._paho: Client
         self._task = self._loop.create_task(self._stay_connected())
 
     def wait(self, seconds: float) -> None:
-        """Until a message has been delivered or the connection has changed, since the last wait."""
+        """Until a message has been delivered or the connection has changed."""
         timer = self._loop.call_later(seconds, self._wake)
-        self._loop.run_until_complete(self._news)
-        timer.cancel()
-        self._news = self._loop.create_future()
+        self._waiting = True
+        try:
+            self._loop.run_forever()
+        finally:
+            self._waiting = False
+            timer.cancel()
         if self._task.done():
             self._task.result()
+        for _ in range(MOST_AT_ONCE if self.down_since is None else 0):  # so that nothing waits behind a flood
+            channel = self._paho.socket()
+            decrypted = isinstance(channel, ssl.SSLSocket) and channel.pending()
+            if channel is None or not (decrypted or select.select([channel], [], [], 0)[0]):
+                break
+            self._paho.loop_read()
 
     def open(self) -> None:
         """Wait for the first attempt to connect, and raise if it fails."""
@@ -66,9 +80,16 @@ class Link:
         return InputError(f"cannot reach the broker at {self.ticket.broker}: {self.trouble}")
 
     def send(self, topic: str, payload: bytes) -> None:
-        """With no connection the message is dropped, so nothing queues here."""
-        if self._client is not None:
-            self._loop.run_until_complete(self._publish(self._client, topic, payload))
+        """Returns once the message is written. With no connection it is dropped, so nothing queues here."""
+        if self.down_since is not None:
+            return
+        paho, deadline = self._paho, time.monotonic() + SOCKET_SECONDS
+        paho.publish(topic, payload)
+        while paho.want_write() and (channel := paho.socket()) is not None:
+            if not select.select([], [channel], [], max(0, deadline - time.monotonic()))[1]:
+                with suppress(OSError):  # the broker has stopped reading, so make the next write fail
+                    socket.socket.shutdown(cast(socket.socket, channel), socket.SHUT_RDWR)
+            paho.loop_write()
 
     def close(self) -> None:
         async def finish() -> None:
@@ -80,22 +101,16 @@ class Link:
         self._loop.run_until_complete(finish())
         self._loop.close()
 
-    async def _publish(self, client: aiomqtt.Client, topic: str, payload: bytes) -> None:
-        try:
-            await client.publish(topic, payload)
-        except aiomqtt.MqttError:
-            if self._client is client:  # the broker has stopped reading
-                self._task.cancel()
-                self._task = self._loop.create_task(self._stay_connected())
-                self._lose("it stopped reading")
-
     async def _stay_connected(self) -> None:
         while True:
             client = self._new_client()
+            self._paho = paho = client._client
+            paho.on_message = self._on_message
             try:
                 async with client:
                     await client.subscribe([(topic, 0) for topic in self.topics])
-                    self._client, self.down_since, self.denied = client, None, False
+                    paho.on_socket_register_write = paho.on_publish = None  # so that it writes at once
+                    self.down_since, self.denied = None, False
                     self.connections += 1
                     self._wake()
                     await anext(client.messages)  # only ever raises, as messages go straight to `deliver`
@@ -106,18 +121,11 @@ class Link:
                 self._lose(str(error))
             finally:
                 with suppress(AttributeError):  # aiomqtt leaves it open after a refusal
-                    client._client.socket().close()  # type: ignore[union-attr]
+                    paho.socket().close()  # type: ignore[union-attr]
             await asyncio.sleep(RETRY_SECONDS)
 
     def _new_client(self) -> aiomqtt.Client:
-        link, ticket = self, self.ticket
-
-        class Handover(asyncio.Queue[aiomqtt.Message]):
-            def put_nowait(self, message: aiomqtt.Message) -> None:
-                if not message.retain:  # a retained message may be from any earlier run
-                    link.deliver(message.topic.value, bytes(message.payload))
-                    link._wake()
-
+        ticket = self.ticket
         return aiomqtt.Client(
             ticket.broker.host,
             ticket.broker.port,
@@ -125,18 +133,22 @@ class Link:
             password=ticket.password,
             tls_context=self._tls,
             will=None if self.will is None else aiomqtt.Will(ticket.topics.requests, self.will),
-            queue_type=Handover,
             timeout=SOCKET_SECONDS,
             keepalive=KEEPALIVE_SECONDS,
             socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],  # or a round trip takes 90 ms
             logger=_SILENT,
         )
 
+    def _on_message(self, client: object, data: object, message: MQTTMessage) -> None:
+        if not message.retain:  # a retained message may be from any earlier run
+            self.deliver(message.topic, bytes(message.payload))
+            self._wake()
+
     def _lose(self, why: str) -> None:
-        self._client, self.trouble = None, why
+        self.trouble = why
         self.down_since = self.down_since or time.monotonic()
         self._wake()
 
     def _wake(self) -> None:
-        if not self._news.done():
-            self._news.set_result(None)
+        if self._waiting:
+            self._loop.stop()

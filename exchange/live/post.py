@@ -41,8 +41,7 @@ class Post:
 
     def receive(self, seconds: float, only: str | None = None) -> tuple[str, bytes] | None:
         """The next seat's oldest request. It may return None before the time is up."""
-        if self._next(only) is None:
-            self.link.wait(seconds)
+        self.link.wait(seconds if self._next(only) is None else 0)
         if (name := self._next(only)) is None:
             return None
         box = self.boxes[name]

@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta, Struct
 
+from ..core.codes import NEVER
 from ..core.refusals import Rejected
 
 VERSION = 1
@@ -23,9 +24,10 @@ MAX_ROWS = 1000  # of a book's levels, of trades or of fills, in one message
 TURN_IS_OVER = ("too_late", "not_your_turn")
 BAD_REQUEST = "bad_request"
 
-Contract = int | list[str]  # its id, or the next outcomes that it pays on
-Trade = tuple[Contract, int, float, float | None]
-Rows = Annotated[int, Meta(ge=0)]
+Whole = Annotated[int, Meta(ge=-NEVER, le=NEVER)]
+Contract = Whole | list[str]  # its id, or the next outcomes that it pays on
+Trade = tuple[Contract, Whole, float, float | None]
+Rows = Annotated[int, Meta(ge=0, le=NEVER)]
 
 
 def _op_name(title: str) -> str:
@@ -61,7 +63,7 @@ class Buy(ViewCommand):
     price: float | None = None
     kind: str | None = None
     expires: float | None = None
-    persist: bool | int | None = None
+    persist: bool | Whole | None = None
 
 
 class Sell(Buy): ...
@@ -73,11 +75,11 @@ class Spend(ViewCommand):
 
 
 class Cancel(ViewCommand):
-    order: int | None
+    order: Whole | None
 
 
 class Amend(ViewCommand):
-    order: int | None
+    order: Whole | None
     quantity: float | None = None
     price: float | None = None
 
@@ -92,14 +94,14 @@ class Replace(ViewCommand):
 
 
 class MarketBundle(ViewCommand):
-    side: int
+    side: Whole
     quantity: float
-    length: int = 1
+    length: Whole = 1
 
 
 class BuyBundle(ViewCommand):
     quantity: float
-    length: int = 1
+    length: Whole = 1
 
 
 class SellBundle(BuyBundle): ...
@@ -132,7 +134,7 @@ class Batch(Command):
 
 class Target(Command):
     positions: list[float]
-    lookahead: int = 1
+    lookahead: Whole = 1
 
 
 class Announce(Command):
@@ -155,12 +157,12 @@ class Position(Bid): ...
 
 class Book(ViewQuery):
     contract: Contract
-    side: int
-    levels: int = 10
+    side: Whole
+    levels: Whole = 10
 
 
 class Trades(ViewQuery):
-    count: int = 10
+    count: Whole = 10
     contract: Contract | None = None
 
 
@@ -210,7 +212,7 @@ class Outcomes(Query):
 
 
 class Situation(Query):
-    lookahead: int = 1
+    lookahead: Whole = 1
 
 
 class Snapshot(Query): ...
@@ -222,7 +224,7 @@ class Hello(Query):
 
 
 class Done(Request):
-    turn: int
+    turn: Whole
     answer: list[float] | None = None
 
 

@@ -20,6 +20,7 @@ from .standins import RemoteForecaster, RemoteTrader
 KEPT_REPLIES = 1000
 KEPT_FILLS = 10_000
 MAX_OUTCOMES = 100_000  # in one reply
+MISTAKES = ValueError, ArithmeticError, TypeError
 ENVELOPE = len(ops.Request.__struct_fields__)
 
 
@@ -40,7 +41,7 @@ def attempt(work: Callable[[Any], Any], request: ops.Request) -> dict[str, Any]:
         return {"result": work(request)}
     except Rejected as why:
         return {"refused": plain(why)}
-    except (ValueError, ArithmeticError) as error:
+    except MISTAKES as error:
         return {"refused": plain(Rejected(BAD_REQUEST, str(error)))}
 
 
@@ -57,6 +58,8 @@ class Teller:
         self._replies: dict[int, tuple[int, bytes]] = {}  # the request's checksum and the reply, oldest first
         self._reply_bytes = 0
         self.new_fills()
+        if self.seat.line is not None:
+            self.seat.line.mistakes = MISTAKES
 
     def earlier_reply(self, request: ops.Command, payload: bytes) -> bytes | None:
         """None if the command is new."""

@@ -36,6 +36,7 @@ class Line:
     def __init__(self, seat: "Seat", delay: Delay) -> None:
         self.seat = seat
         self.delay = delay
+        self.mistakes: tuple[type[Exception], ...] = ()  # what counts as a refusal, though it would stop a local run
         self.in_flight = 0
         self.sent = 0
         self.exchange_ids: dict[int, int] = {}
@@ -58,6 +59,9 @@ class Line:
                 placed = command()
             except Rejected as refusal:
                 self.seat.refuse(refusal)
+                return
+            except self.mistakes as error:
+                self.seat.refuse(Rejected("bad_request", str(error)))
                 return
             if type(placed) is int:
                 self._remember(number, placed)
