@@ -1,5 +1,6 @@
 """Compiles the hot modules with mypyc. Everything else about the package is in pyproject.toml."""
 
+import os
 import runpy
 import sys
 from importlib.machinery import EXTENSION_SUFFIXES
@@ -20,6 +21,14 @@ class BuildWholeOrNothing(build_ext):
         super().run()
         if not all(Path(self.get_ext_fullpath(each.name)).exists() for each in self.extensions):
             self.remove_compiled()
+
+    def build_extension(self, extension):
+        if sys.platform == "linux" and "gcc" in self.compiler.compiler_so[0]:
+            # The C is one large file. This has GCC share it out among the cores.
+            parallel = [f"-flto={os.cpu_count() or 1}"]
+            extension.extra_compile_args = [*extension.extra_compile_args, *parallel]
+            extension.extra_link_args = extension.extra_compile_args
+        super().build_extension(extension)
 
     def remove_compiled(self):
         root = Path() if self.inplace else Path(self.build_lib)
