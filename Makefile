@@ -23,7 +23,7 @@ lint: .venv/.built .venv/.lint
 bench: .venv/.built .venv/.peers
 	$(BIN)/python benchmarks/engine.py
 	$(BIN)/python benchmarks/traders.py
-	$(BIN)/python benchmarks/runs.py
+	$(BIN)/python benchmarks/wide.py
 	$(BIN)/python benchmarks/sweeps.py
 	$(BIN)/python benchmarks/audit.py
 	$(BIN)/python benchmarks/live.py
