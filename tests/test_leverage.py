@@ -137,3 +137,21 @@ def test_an_auctions_liquidation_is_not_a_call_met():
 def test_settings_that_cannot_work_are_named(settings, message):
     with pytest.raises(exchange.InputError, match=message):
         exchange.run("coin", set=settings)
+
+
+def test_defaults_at_one_time_are_shared_as_one_sum():
+    ex = Exchange(["dry", "rain"], tick=0.01, margin="leveraged")
+    rain = ex.contract("rain")
+    winners = [ex.open_account(f"winner {n}", 10_000, margin="full") for n in range(3)]
+    losers = [ex.open_account(f"loser {n}", 100) for n in range(4)]
+    ex.insure(200)
+    ex.set_mark(rain, 50)
+    for winner, lots in zip(winners, (400, 800, 1200), strict=True):
+        ex.limit(winner, rain, SELL, 50, lots)
+    for loser in losers:
+        ex.market(loser, rain, BUY, 600)
+    ex.reveal("dry")
+    MarginDesk(ex, maintenance=0.1, grace=1, mark_lots=1).cover_defaults()
+    # Four debts of 200, of which insurance pays one. The other 600 are half of the winners' 200, 400 and 600.
+    assert [ex.cash(each) for each in winners + losers] == [10_100, 10_200, 10_300, 0, 0, 0, 0]
+    assert (ex.charges()["amount"] > 0).sum() < len(winners) + len(losers)

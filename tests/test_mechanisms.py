@@ -72,6 +72,20 @@ def test_an_auction_trades_the_most_at_one_price_that_leaves_nobody_wanting(orde
                 assert ex.position(account, rain) == (side * lots if side * limit > side * price else 0)
 
 
+@given(st.lists(st.tuples(st.sampled_from([BUY, SELL]), st.integers(1, 9999), st.integers(0, 6)), max_size=25))
+def test_an_auctions_shown_book_follows_cancels_and_amendments_on_a_fine_grid(orders):
+    ex = market(len(orders), tick=1e-4, auction=True)
+    auction, rain, lots = BatchAuction(ex), ex.contract("rain"), {BUY: [], SELL: []}
+    for account, (side, price, kept) in enumerate(orders):
+        order = auction.limit(account, rain, side, price, 6)
+        ex.amend(order, quantity=kept) if kept else ex.cancel(order)
+        lots[side] += [price] * kept
+    bids, asks = sorted(lots[BUY], reverse=True), sorted(lots[SELL])
+    traded = sum(bid >= ask for bid, ask in zip(bids, asks, strict=False))
+    for side, prices in (BUY, bids), (SELL, asks):
+        assert [price for price, size in auction.depth(rain, side, 99) for _ in range(size)] == prices[traded:]
+
+
 def test_an_auction_drops_market_orders_and_prevents_self_trades():
     ex = market(auction=True)
     auction, rain = BatchAuction(ex), ex.contract("rain")

@@ -47,7 +47,7 @@ class Level:
     def __init__(self, width: int) -> None:
         self.first: Order | None = None
         self.last: Order | None = None
-        self.quantity: i64 = 0
+        self.quantity: i64 = 0  # in a range, kept only in an auction
         self.rank: i64 = 0
         self.parent: Level | None = None
         self.digit: i64 = 0  # its slot in the parent

@@ -48,6 +48,10 @@ class Grid:
 
     def units(self, amount: object) -> i64:
         """An amount of currency in money units. It must be a whole number of them, but for float noise."""
+        if type(amount) is Fraction and self.scale % amount.denominator == 0:
+            units: int = amount.numerator * (self.scale // amount.denominator)
+            if 0 <= units <= MAX_MONEY:
+                return units
         if not isinstance(amount, Real) or not 0 <= float(amount) < math.inf:
             raise Rejected("bad_amount", f"an amount must be a number, 0 or more; got {amount!r}")
         if not isinstance(amount, Fraction) and float(amount).is_integer() and float(amount) * self.scale < 2.0**53:

@@ -9,9 +9,9 @@ from librt.vecs import append, vec
 from mypy_extensions import i64
 from numpy.typing import ArrayLike, NDArray
 
-from . import frames, funding, implied
+from . import crossing, frames, funding, implied
 from .account import Account, Holding
-from .book import Book, Order
+from .book import Book, Ladder, Level, Order
 from .codes import BAD_SIDE, BUY, MARGINS, NEVER, SELL
 from .grid import Grid
 from .inputs import whole
@@ -99,12 +99,19 @@ class Queries:
         if self._state.implied and not direct and not self._state.halted:
             return sweep(self._state, self._book(contract), self._side(side), levels)
         ladder = self._book(contract).ladder(self._side(side))
-        found: list[tuple[int, int]] = []
-        level = ladder.best
-        while level is not None and len(found) < levels:
-            found.append((ladder.rank(level.rank), level.quantity))
-            level = ladder.after(level)
-        return found
+        return _levels(ladder, ladder.best, 0, levels)
+
+    def crossed_lots(self, contract: SupportsIndex) -> int:
+        """In an auction, the most that could trade now."""
+        return crossing.volume(self._book(contract))
+
+    def depth_beyond(
+        self, contract: SupportsIndex, side: SupportsIndex, lots: int, levels: int
+    ) -> list[tuple[int, int]]:
+        """In an auction, the depth that would be left if the best `lots` traded."""
+        ladder = self._book(contract).ladder(self._side(side))
+        level, before = crossing.reach(ladder, lots)
+        return _levels(ladder, level, lots - before, levels)
 
     def mark(self, contract: SupportsIndex) -> int | None:
         return int(self._book(contract).mark) or None
@@ -271,6 +278,15 @@ class Queries:
         if which != BUY and which != SELL:
             raise self._state.refusal(BAD_SIDE)
         return which
+
+
+def _levels(ladder: Ladder, level: Level | None, gone: i64, count: int) -> list[tuple[int, int]]:
+    """From a level on, with `gone` of its lots left out."""
+    found: list[tuple[int, int]] = []
+    while level is not None and len(found) < count:
+        found.append((ladder.rank(level.rank), level.quantity - gone))
+        level, gone = ladder.after(level), 0
+    return found
 
 
 def _describe(order: Order) -> OpenOrder:

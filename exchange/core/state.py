@@ -11,6 +11,7 @@ from .book import Book, Order, Shelf
 from .codes import CHARGED, CLOSED, NEVER, OVER_LIMIT, REMOVED, TOO_LARGE, UNKNOWN_ACCOUNT, UNKNOWN_CONTRACT
 from .collateral import Collateral
 from .costs import realise
+from .crossing import tally
 from .grid import Grid
 from .log import Log
 from .refusals import Rejected, refusal
@@ -196,10 +197,14 @@ class State:
         if order.key <= self.seated:
             order.holding.account.seat(order)
         self.resting.add(order)
+        if self.auction:
+            tally(order, order.quantity)
         self.collateral.hold(order, order.quantity)
 
     def lift(self, order: Order) -> None:
         """Undo `rest`."""
+        if self.auction:
+            tally(order, -order.quantity)
         order.holding.book.ladder(order.side).remove(order)
         if order.key <= self.seated:
             order.holding.account.unseat(order)
@@ -246,6 +251,8 @@ class State:
         level = order.level
         assert level is not None
         level.quantity -= lots
+        if self.auction:
+            tally(order, -lots)
         order.quantity -= lots
         self.collateral.hold(order, order.quantity)
 

@@ -1,7 +1,8 @@
 """Marks, margin calls, liquidation and default, for leveraged accounts."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable, Container, Iterable
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -57,9 +58,10 @@ class MarginDesk:
             return
         for contract in self.mechanism.quotes()[:, 0].tolist():
             self._mark(contract)
+        part, whole = self.maintenance.as_integer_ratio()
         for account in self._leveraged:
             standing = exchange.standing(account)
-            if account not in self.deadlines and standing.equity < self.maintenance * standing.at_risk:
+            if account not in self.deadlines and standing.equity * whole < part * standing.at_risk:
                 self.deadlines[account] = exchange.time + self.grace
                 self._liquidated.discard(account)
                 self._record(account, "call")
@@ -78,18 +80,37 @@ class MarginDesk:
         Insurance pays first. Then the winners do, in proportion to `profit` (by default, equity less deposits).
         """
         exchange = self.exchange
-        profit = profit or self._profit_at_marks
-        for account in self.leveraged():
-            debt = -exchange.cash_units(account)
-            if debt > 0 and not exchange.positions(account):
-                self._record(account, "default")
-                self._cancel_orders(account)
-                uninsured = max(0, debt - exchange.balance_sheet()["insurance"])
-                others = range(exchange.account_count if uninsured else 0)
-                gains = {other: int(profit(other) * exchange.grid.scale) for other in others if other != account}
-                caps = {other: min(gain, exchange.standing(other).bearable) for other, gain in gains.items()}
-                exchange.cover_default(account, share_loss(uninsured, gains, caps))
-                self.deadlines.pop(account, None)
+        debts = {
+            account: debt
+            for account in self.leveraged()
+            if (debt := -exchange.cash_units(account)) > 0 and not exchange.positions(account)
+        }
+        if not debts:
+            return
+        for account in debts:
+            self._record(account, "default")
+            self._cancel_orders(account)
+            self.deadlines.pop(account, None)
+        insurance = exchange.balance_sheet()["insurance"]
+        # The debts are shared out as one sum. One by one, each would need a charge to every winner.
+        owed = self._shares(sum(debts.values()) - insurance, debts, profit or self._profit_at_marks)
+        for account, debt in debts.items():
+            uninsured, insurance = max(0, debt - insurance), max(0, insurance - debt)
+            shares = {}
+            while uninsured and owed:
+                payer, units = owed.popleft()
+                shares[payer] = min(units, uninsured)
+                uninsured -= shares[payer]
+                if units > shares[payer]:
+                    owed.appendleft((payer, units - shares[payer]))
+            exchange.cover_default(account, shares)
+
+    def _shares(self, loss: int, debtors: Container[int], profit: Callable[[int], float]) -> deque[tuple[int, int]]:
+        exchange = self.exchange
+        others = [account for account in range(exchange.account_count if loss > 0 else 0) if account not in debtors]
+        gains = {other: int(profit(other) * exchange.grid.scale) for other in others}
+        caps = {other: min(gain, exchange.standing(other).bearable) for other, gain in gains.items() if gain > 0}
+        return deque(share_loss(loss, gains, caps).items())
 
     def _profit_at_marks(self, account: int) -> float:
         return self.exchange.grid.currency(self.exchange.standing(account).equity) - self.exchange.deposited(account)
