@@ -6,7 +6,6 @@ import sys
 from importlib.machinery import EXTENSION_SUFFIXES
 from pathlib import Path
 
-from mypyc.build import mypycify
 from setuptools import setup
 from setuptools.command.build_ext import build_ext
 
@@ -36,23 +35,30 @@ class BuildWholeOrNothing(build_ext):
             path.unlink()
 
 
-extensions = mypycify(
-    ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
-    + [f"exchange/{name}" for name in native["compiled_sources"]()],
-    group_name=f"exchange.{native['build_name']()}",
-    debug_level="0",
-)
-for extension in extensions:
-    extension.optional = True  # with no C compiler, the same source runs interpreted
-    if sys.platform != "win32":
-        # Fused multiply-adds would round differently from the interpreter, and so change digests.
-        # The other flags, chosen by benchmark, mostly let the compiler inline the order path.
-        flags = ["-ffp-contract=off", "-fvisibility=hidden", "-fno-tree-vectorize"]
-        flags += [
-            "--param=max-inline-insns-auto=600",
-            "--param=inline-unit-growth=300",
-            "--param=large-function-growth=1000",
-        ]
-        extension.extra_compile_args = [*extension.extra_compile_args, *flags]
+def compiled_extensions():
+    from mypyc.build import mypycify
 
-setup(ext_modules=extensions, cmdclass={"build_ext": BuildWholeOrNothing})
+    extensions = mypycify(
+        ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
+        + [f"exchange/{name}" for name in native["compiled_sources"]()],
+        group_name=f"exchange.{native['build_name']()}",
+        debug_level="0",
+    )
+    for extension in extensions:
+        extension.optional = True  # with no C compiler, the same source runs interpreted
+        if sys.platform != "win32":
+            # Fused multiply-adds would round differently from the interpreter, and so change digests.
+            # The other flags, chosen by benchmark, mostly let the compiler inline the order path.
+            flags = ["-ffp-contract=off", "-fvisibility=hidden", "-fno-tree-vectorize"]
+            flags += [
+                "--param=max-inline-insns-auto=600",
+                "--param=inline-unit-growth=300",
+                "--param=large-function-growth=1000",
+            ]
+            extension.extra_compile_args = [*extension.extra_compile_args, *flags]
+    return extensions
+
+
+# An installer runs this file three times, and translating to C is too slow to do for the metadata as well.
+building = {"build", "build_ext", "bdist_wheel", "editable_wheel"} & set(sys.argv)
+setup(ext_modules=compiled_extensions() if building else [], cmdclass={"build_ext": BuildWholeOrNothing})
