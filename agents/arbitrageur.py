@@ -5,9 +5,11 @@ from dataclasses import dataclass
 from exchange import BUY, SELL, Agent, View
 from exchange.sim.agent import Positive
 
+from .limits import WholeTree
+
 
 @dataclass(kw_only=True, eq=False)
-class Arbitrageur(Agent):
+class Arbitrageur(WholeTree, Agent):
     """Trades each family of contracts against its parent, or a bundle, when that is a sure gain (de Finetti 1937).
 
     Every trade is one basket that includes its splits and merges, so it needs no capital and never holds a risk.

@@ -8,9 +8,12 @@ import numpy as np
 from msgspec import Meta
 
 from exchange import Forecaster, Model, Outlook, View
+from exchange.errors import SettingError
 from exchange.sim.agent import Count, Positive
 from exchange.theory.distortions import distort, stepwise
 from exchange.theory.layout import Floats
+
+from .limits import MAX_PROBABILITIES
 
 Shift = Annotated[float, Meta(ge=-20, le=20)]
 
@@ -36,7 +39,7 @@ class Biased(ModelForecaster):
         return stepwise(super().forecast(view), len(self.outcomes), self.change)
 
     def change(self, rows: Floats, depth: int) -> Floats:
-        return distort(rows, tilt=self.shift * np.eye(len(self.outcomes))[-1])
+        return distort(rows, tilt=self.shift * (np.arange(len(self.outcomes)) == len(self.outcomes) - 1))
 
 
 @dataclass(kw_only=True, eq=False)
@@ -69,6 +72,10 @@ class Stale(ModelForecaster):
     """Has not yet heard the last `lag` outcomes, nor any news (Mankiw and Reis 2002)."""
 
     lag: Annotated[Count, Meta(le=8)] = 1
+
+    def check_tree(self, arity: int, horizon: int) -> None:
+        if (paths := arity ** (self.lag + horizon)) > MAX_PROBABILITIES:
+            raise SettingError("lag", f"with the horizon it spans {paths:,} paths; the most is {MAX_PROBABILITIES:,}")
 
     def forecast(self, view: Outlook) -> Floats:
         missed, arity = min(self.lag, len(view.history)), len(view.outcomes)

@@ -12,6 +12,8 @@ from exchange.sim.agent import Count, Positive, Probability
 from exchange.theory.distortions import stepwise
 from exchange.theory.layout import Floats, Integers
 
+from .limits import MAX_PROBABILITIES
+
 MAX_CONTEXTS = 2**20
 
 
@@ -62,6 +64,8 @@ class Markov(Model):
         self.contexts: int = arity**order
         if self.contexts > MAX_CONTEXTS:
             raise SettingError("order", f"gives {self.contexts:,} contexts; the most is {MAX_CONTEXTS:,}")
+        if (size := self.contexts * arity) > MAX_PROBABILITIES:
+            raise SettingError("order", f"gives {size:,} transitions; the most is {MAX_PROBABILITIES:,}")
         self.learns = transitions is None
         if transitions is None:
             self.counts = np.full((self.contexts, arity), prior or 0.5)

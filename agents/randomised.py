@@ -1,6 +1,9 @@
 """The randomised forecaster of Vovk and Shafer (2005) on a price grid, and the sceptic that it is declared against."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
+
+from msgspec import Meta
 
 from exchange import Forecaster, Outlook, Sceptic, Situation
 from exchange.errors import SettingError
@@ -32,15 +35,17 @@ class Follower:
 class Declared:
     """The strategy that a sceptic plays and a forecaster defends against. Override `strategy` in both for another."""
 
-    bins: Count = 4
+    bins: Annotated[Count, Meta(le=10_000)] = 4
     _follower: Follower | None = field(default=None, init=False, repr=False)
 
     def strategy(self) -> BinarySceptic:
         return calibration(bins(self.bins))
 
-    def follow(self, history: Integers, arity: int, horizon: int) -> Follower:
+    def check_tree(self, arity: int, horizon: int) -> None:
         if (arity, horizon) != (2, 1):
             raise ValueError(f"it needs two outcomes, one step ahead; got {arity} outcomes, {horizon} ahead")
+
+    def follow(self, history: Integers) -> Follower:
         self._follower = self._follower or Follower(self.strategy())
         self._follower.catch_up(history)
         return self._follower
@@ -50,8 +55,11 @@ class Declared:
 class Binned(Declared, Sceptic):
     """Bets that outcomes do not match the forecasts in some bin (Vovk and Shafer 2005, section 5.2)."""
 
+    def check_tree(self, arity: int, horizon: int) -> None:
+        super().check_tree(arity, self.lookahead)
+
     def targets(self, situation: Situation) -> list[float]:
-        follower = self.follow(situation.history, len(situation.outcomes), self.lookahead)
+        follower = self.follow(situation.history)
         forecast = float(situation.forecast[1])
         follower.pending = len(situation.history), forecast
         return [0.0, follower.position(forecast, float(situation.bids[1]), min(1.0, float(situation.asks[1])))]
@@ -66,12 +74,14 @@ class RandomisedForecaster(Declared, Forecaster):
     sceptic may refute it, and so may this one's ideal twin, who pays no spread.
     """
 
+    def __post_init__(self) -> None:
+        if self.spread:
+            raise SettingError("spread", "this forecaster always quotes one tick wide; remove the key")
+
     def forecast(self, view: Outlook) -> list[float]:
         from exchange.theory.randomised.forecasters import one_tick_quote  # scipy is slow to import
 
-        if self.spread:
-            raise SettingError("spread", "this forecaster always quotes one tick wide; remove the key")
-        follower = self.follow(view.history, len(view.outcomes), view.horizon)
+        follower = self.follow(view.history)
         if follower.pending is None:  # one draw a step, however often it is asked
             ticks = round(1 / view.tick)
             quotes = one_tick_quote(lambda bid, ask: follower.position((bid + ask) / 2, bid, ask), ticks)

@@ -13,6 +13,8 @@ from exchange.theory.distortions import SHIFTS, SLOPES, distort, tilts
 from exchange.theory.kelly import log_optimal
 from exchange.theory.layout import Floats
 
+from .limits import MAX_MIXED_OUTCOMES
+
 
 def kelly_targets(situation: Situation, belief: Floats, fraction: float = 1.0) -> Floats:
     """A fractional bettor sets the rest of its capital aside, and is log-optimal with `fraction` of it."""
@@ -76,6 +78,10 @@ class Mixture(Learner):
     def __init__(self) -> None:
         super().__init__()
         self.log_weights: Floats | None = None
+
+    def check_tree(self, arity: int, horizon: int) -> None:
+        if arity > MAX_MIXED_OUTCOMES:
+            raise ValueError(f"the mixture takes {MAX_MIXED_OUTCOMES} outcomes at most; use calibration or kelly")
 
     def believe(self, forecast: Floats, last: int | None) -> Floats:
         each = np.eye(len(forecast))

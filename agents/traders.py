@@ -11,6 +11,8 @@ from exchange.errors import SettingError, suggest
 from exchange.sim.agent import Positive, Probability
 from exchange.sim.public import Public
 
+from .limits import WholeTree
+
 
 def middle(view: Public, contract: int, siblings: int) -> float:
     """The middle of the book, or its one side, or else an even share."""
@@ -47,7 +49,7 @@ class Noise(Agent):
 
 
 @dataclass(kw_only=True, eq=False)
-class Punter(Agent):
+class Punter(WholeTree, Agent):
     """Whenever it holds nothing, stakes `leverage` times its cash on `outcome` at the far end of the horizon.
 
     It is there to be called and liquidated, as in the margin spirals of Brunnermeier and Pedersen (2009).
@@ -126,7 +128,7 @@ class Momentum(Agent):
 
 
 @dataclass(kw_only=True, eq=False)
-class LongshotLover(Agent):
+class LongshotLover(WholeTree, Agent):
     """Buys the cheapest contract at the horizon if its ask is at most `below` (Griffith 1949)."""
 
     below: Probability = 0.2

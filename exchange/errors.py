@@ -1,12 +1,22 @@
 """The failures that users cause, and can mend from the message alone."""
 
 import difflib
+import os
 from collections.abc import Iterable
 from typing import Any
 
 
 class InputError(ValueError):
     """A scenario, data file or option cannot be used. The message names the place and the cause."""
+
+
+class WriteError(InputError):
+    """A file cannot be written, as on a full disk. It is no fault of the scenario, so trying again can succeed."""
+
+    @classmethod
+    def of(cls, what: object, error: OSError) -> "WriteError":
+        # Arrow buries the system's words in a sentence of its own.
+        return cls(f"cannot write {what}: {os.strerror(error.errno) if error.errno else error}")
 
 
 class SettingError(ValueError):

@@ -1,11 +1,11 @@
-"""Output folders, which appear whole or not at all."""
+"""Output folders and files, which appear whole or not at all."""
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from .errors import InputError
+from .errors import InputError, WriteError
 
 
 @contextmanager
@@ -19,9 +19,26 @@ def new_folder(target: Path) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix=".unfinished-run-", dir=final.parent) as scratch:
             draft = Path(scratch, "run")  # unlike `scratch`, it has the user's usual permissions
             draft.mkdir()
-            yield draft
+            try:
+                yield draft
+            except WriteError as error:  # the user knows nothing of the draft
+                raise WriteError(str(error).replace(str(draft), str(target))) from None
             if final.exists():
                 final.rmdir()  # fails if anything has been put there meanwhile
             draft.rename(final)
     except OSError as error:
-        raise InputError(f"cannot write {target}: {error.strerror or error}") from None
+        raise WriteError.of(target, error) from None
+
+
+@contextmanager
+def new_file(target: Path) -> Iterator[Path]:
+    """A file to write, which takes the place of `target` only if the block finishes."""
+    draft = target.parent / f".{target.name}.unfinished"
+    try:
+        yield draft
+        draft.replace(target)
+    except OSError as error:
+        raise WriteError.of(target, error) from None
+    finally:
+        with suppress(OSError):  # it is gone, or could not be made
+            draft.unlink()

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from .options import pairs
+from .stopping import stopping, whole_or_nothing
 
 Text = str | None
 Several = list[str] | None
@@ -47,17 +48,18 @@ def audit(
 ) -> None:
     """Test a table of forecasts against what happened, and show how much evidence survives costs."""
     given = {key: value for key, value in locals().items() if key not in ("file", "out", "as_json")}
-    from ..data.auditing import run_audit
-    from ..data.options import LISTS
+    with stopping(whole_or_nothing(out, "audit.json")):
+        from ..data.auditing import run_audit
+        from ..data.options import LISTS
 
-    for key in LISTS:
-        given[key] = [item for text in given[key] or [] for item in _items(text)]
-    given["where"] = pairs("--where", where, "method=model")
-    result = run_audit(file, given, out, "--{}")
-    if as_json:
-        print(json.dumps(result.to_json()))
-    else:
-        print(result.summary() + ("" if out is None else f"\n\nThe report is {out / 'report.html'}"))
+        for key in LISTS:
+            given[key] = [item for text in given[key] or [] for item in _items(text)]
+        given["where"] = pairs("--where", where, "method=model")
+        result = run_audit(file, given, out, "--{}")
+        if as_json:
+            print(json.dumps(result.to_json()))
+        else:
+            print(result.summary() + ("" if out is None else f"\n\nThe report is {out / 'report.html'}"))
 
 
 def _items(text: str) -> list[str]:

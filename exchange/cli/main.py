@@ -13,6 +13,7 @@ from .audit import audit
 from .options import AsJson, Seed, Settings, overrides
 from .outcome import print_run
 from .reproduce import reproduce
+from .stopping import NO_MEMORY, stopping, whole_or_nothing
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -41,9 +42,10 @@ def run(
     as_json: AsJson = False,
 ) -> None:
     """Run a scenario, and report the evidence against its forecaster."""
-    from ..study import running
+    with stopping(whole_or_nothing(out, "run.json")):
+        from ..study import running
 
-    print_run(lambda: running.run(scenario, seed=seed, set=overrides(settings), out=out), as_json)
+        print_run(lambda: running.run(scenario, seed=seed, set=overrides(settings), out=out), as_json)
 
 
 for command in audit, studies.sweep, studies.report, studies.replay, live.serve, live.connect, live.tickets:
@@ -69,7 +71,7 @@ def check(
     """Test that an agent keeps the contract: it survives odd markets, sends sound orders, and is reproducible."""
     from ..study.contract import check_agent
 
-    if not all(each.strip().isdigit() for each in horizons.split(",")):
+    if not all(each.strip().isdecimal() for each in horizons.split(",")):
         raise InputError(f"--horizons {horizons}: write whole numbers, as in 1,2")
     labels = [label.strip() for label in outcomes.split(",")]
     passed = check_agent({"kind": kind, **overrides(settings)}, labels, [int(each) for each in horizons.split(",")])
@@ -93,3 +95,6 @@ def main() -> None:
     except (InputError, AgentError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except MemoryError:
+        print(NO_MEMORY, file=sys.stderr)
+        sys.exit(2)

@@ -19,7 +19,7 @@ def value(text: str) -> Any:
     """TOML if it is valid TOML, and otherwise text."""
     try:
         return tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
+    except (ValueError, RecursionError):  # also a number of thousands of digits, or brackets as deep
         return text.strip()
 
 

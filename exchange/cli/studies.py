@@ -9,6 +9,7 @@ import typer
 
 from ..errors import InputError
 from .options import Settings, overrides, pairs, value
+from .stopping import stopping
 
 Folder = Annotated[Path, typer.Argument(metavar="DIR", help="A folder written by run --out or by sweep.")]
 
@@ -29,13 +30,14 @@ def sweep(
     null: Annotated[int | None, typer.Option(help="The seeds rerun for false alarms; 100 by default.")] = None,
 ) -> None:
     """Run a grid of settings times seeds, and report each cell with error bars."""
-    from ..study.sweeps import stored, sweeping
-
     grid = {}
     for key, text in pairs("--vary", vary, "agents.office.spread=0,0.02").items():
         values = value(f"[{text}]")
         grid[key] = values if isinstance(values, list) else [value(each) for each in text.split(",")]
-    try:
+    kept = f"The finished runs are kept in {out}, and the same command goes on from them."
+    with stopping(lambda: kept if (out / "sweep.json").is_file() else "Nothing was written."):
+        from ..study.sweeps import stored, sweeping
+
         with redirect_stdout(sys.stderr):
             sweeping.sweep(
                 scenario,
@@ -48,11 +50,8 @@ def sweep(
                 explain=explain,
                 null=null,
             )
-    except KeyboardInterrupt:
-        print(f"Stopped. The finished runs are kept in {out}, and the same command goes on from them.", file=sys.stderr)
-        raise typer.Exit(130) from None
-    done = stored.StoredSweep(out)
-    print(f"{done.summary()}\n\nResults are in {out / 'results.parquet'}. For pictures: exchange report {out}")
+        done = stored.StoredSweep(out)
+        print(f"{done.summary()}\n\nResults are in {out / 'results.parquet'}. For pictures: exchange report {out}")
     raise typer.Exit(1 if len(done.failures) else 0)
 
 
@@ -61,11 +60,12 @@ def report(
     explain: Annotated[bool, typer.Option(help="For a run, attribute its loss by running it again.")] = True,
 ) -> None:
     """Write one offline HTML page on a run or a sweep, and print its path."""
-    from ..study.stored import StoredRun, load
+    with stopping(lambda: f"Everything in {folder} is as it was."):
+        from ..study.stored import StoredRun, load
 
-    found, path = load(folder), folder / "report.html"
-    with redirect_stdout(sys.stderr):
-        written = found.report(path, explain) if isinstance(found, StoredRun) else found.report(path)
+        found, path = load(folder), folder / "report.html"
+        with redirect_stdout(sys.stderr):
+            written = found.report(path, explain) if isinstance(found, StoredRun) else found.report(path)
     print(written.resolve())
 
 

@@ -13,6 +13,7 @@ from .prices import Scale
 from .times import DateOrder
 
 LeadUnit = Literal["hours", "days", "weeks"]
+MAX_MIXED_OUTCOMES = 500  # the bettors' memory grows with their square
 LISTS = ("forecast", "bid", "ask", "outcome", "belief", "labels", "threshold")
 
 
@@ -112,6 +113,9 @@ def _conflict(o: Options) -> str | None:
         "{resolved} needs {time}, and {event} or {leads}": bool(o.resolved) and not (o.time and (o.event or o.leads)),
         "with {leads} each row is an event, so there is no {event} or {belief}": bool(
             o.leads and (o.event or o.belief)
+        ),
+        f"an audit with no {{belief}} takes {MAX_MIXED_OUTCOMES} outcomes at most": (
+            o.width > MAX_MIXED_OUTCOMES and not o.belief
         ),
         "{lead_unit} needs {leads}": bool(o.lead_unit and not o.leads),
         "{belief_scale} needs {belief}": bool(o.belief_scale and not o.belief),

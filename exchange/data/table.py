@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 from array import array
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -18,12 +19,15 @@ import pyarrow.compute as pc
 
 from ..errors import InputError, suggest
 from .column import Column, Origin, plain
+from .workbook import read_sheets
 
 if TYPE_CHECKING:
     import pandas as pd
 
 SEPARATORS = ";\t|,"  # the comma comes last, so that a single column of decimal commas stays whole
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+ARCHIVES = (".gz", ".zip", ".bz2", ".xz", ".zst", ".7z")
+MAX_FILE_BYTES = 2 * 10**9
 ROWS_ABOVE_HEADER = 50
 CELLS_AT_ONCE = 1 << 18
 
@@ -54,6 +58,8 @@ def read_table(
     """The columns with these headings, in which * stands for anything. `option` spells a setting in messages."""
     origin = Origin(str(source) if isinstance(source, Path) else "the DataFrame", decimal, option)
     try:
+        if isinstance(source, Path):
+            _check_file(source)
         if not isinstance(source, Path):
             table = _from_frame(source, names, origin)
         elif source.suffix.lower() in WORKBOOKS:
@@ -61,7 +67,8 @@ def read_table(
         else:
             table = _from_text(source, names, origin)
     except UnicodeDecodeError:
-        raise InputError(f"{source}: not UTF-8 text; save it as CSV UTF-8") from None
+        advice = "unpack it first" if origin.name.lower().endswith(ARCHIVES) else "save it as CSV UTF-8"
+        raise InputError(f"{source}: not UTF-8 text; {advice}") from None
     except OSError as error:
         raise InputError(f"{source}: {error.strerror or error}") from None
     except csv.Error as error:
@@ -69,6 +76,15 @@ def read_table(
     if not len(origin.lines):
         raise InputError(f"{origin.name}: no rows below the header")
     return table
+
+
+def _check_file(path: Path) -> None:
+    if "\0" in str(path):
+        raise InputError(f"{str(path)!r} is not a file's name")
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{path}: a data file has {MAX_FILE_BYTES // 10**9} GB at most")
+    if not path.is_file():  # a pipe or a device may never end, and cannot be read twice
+        raise InputError(f"{path}: {'Is a directory' if path.is_dir() else 'not an ordinary file; save it as one'}")
 
 
 def _from_text(path: Path, names: Sequence[str], origin: Origin) -> Table:
@@ -84,17 +100,7 @@ def _from_text(path: Path, names: Sequence[str], origin: Origin) -> Table:
 
 
 def _from_workbook(path: Path, names: Sequence[str], sheet: str | None, origin: Origin) -> Table:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            titles = [title for title in book.sheet_names if sheet is None or plain(title) == plain(sheet)]
-            if not titles:
-                raise InputError(f"{path}: no sheet {sheet!r}; {suggest(sheet, book.sheet_names)}")
-            opened = {title: book.get_sheet_by_name(title, load_merged_cells=False) for title in titles}
-            sheets = {title: each.to_python(skip_empty_area=False) for title, each in opened.items()}
-    except CalamineError as error:
-        raise InputError(f"{path}: not readable as a workbook: {error}") from None
+    sheets = read_sheets(path, sheet)
     tops = {title: [_as_text(row) for row in rows[:ROWS_ABOVE_HEADER]] for title, rows in sheets.items()}
     title, above = _find_header(tops, names, origin)
     fitting = [each for each, top in tops.items() if any(not _lacking(row, names) for row in top)]
@@ -146,9 +152,8 @@ def _find_header(tops: dict[str, list[list[str]]], names: Sequence[str], origin:
 
 def _chosen(header: Sequence[str], names: Sequence[str], origin: Origin) -> list[int]:
     chosen = [index for index, heading in enumerate(header) if any(_matches(heading, name) for name in names)]
-    headings = [plain(header[index]) for index in chosen]
-    for heading in headings:
-        if headings.count(heading) > 1:
+    for heading, count in Counter(plain(header[index]) for index in chosen).items():
+        if count > 1:
             raise InputError(f"{origin.name}: more than one column is named {heading!r}")
     return chosen
 

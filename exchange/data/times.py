@@ -81,7 +81,8 @@ def _parse(parts: list[re.Match[str] | None], order: str) -> Floats:
     texts = pd.Series([found and _standard(found, order) for found in parts], dtype=object)
     clock = texts.str.contains(r" \d:|[AP]M|[A-Z]{3}$", na=False).any()  # beyond ISO 8601, and slower to read
     stamps = pd.to_datetime(texts, format="mixed" if clock else "ISO8601", errors="coerce", utc=True)
-    return np.asarray((stamps - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(1, "us"), np.float64)
+    epoch = pd.Timestamp(0, tz="UTC").as_unit("us")  # nanoseconds reach only from 1677 to 2262
+    return np.asarray((stamps - epoch) / pd.Timedelta(1, "us"), np.float64)
 
 
 def _standard(found: re.Match[str], order: str) -> str | None:

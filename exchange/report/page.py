@@ -9,7 +9,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
-from ..errors import InputError
+from ..folders import new_file
 
 
 @dataclass
@@ -36,14 +36,8 @@ class Page:
         return environment.from_string(template).render(page=self, plotly=get_plotlyjs())
 
     def save(self, path: Path) -> Path:
-        draft = path.with_name(f".{path.name}.unfinished")
-        try:
+        with new_file(path) as draft:
             draft.write_text(self.html(), encoding="utf-8")
-            draft.replace(path)
-        except OSError as error:
-            raise InputError(f"cannot write {path}: {error.strerror}") from None
-        finally:
-            draft.unlink(missing_ok=True)
         return path
 
 

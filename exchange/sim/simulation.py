@@ -2,6 +2,7 @@
 
 import gc
 import traceback
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
@@ -40,6 +41,7 @@ class Simulation:
         self.exchange = self.world.exchange
         self.exchange.keep_log_in(Spool())
         self.participants = participants = setup.participants
+        self._by_name = {each.name: each for each in participants}
         self.forecasters = {each.name: each.agent for each in participants if isinstance(each.agent, Forecaster)}
         sceptics = [each for each in participants if each.sceptic]
         contracts = self.world.layout.size if self.forecasters else 1
@@ -101,7 +103,7 @@ class Simulation:
         """Report a failure as that of whoever's code was running, with only that code's frames."""
         try:
             yield
-        except (AgentError, InputError):
+        except (AgentError, InputError, MemoryError):  # whoever asks for the last of the memory need not have used it
             raise
         except (Exception, SystemExit) as error:
             if isinstance(error, Rejected) and error.reason == "interest":
@@ -133,9 +135,12 @@ class Simulation:
         clock, mechanism = self.world.clock, self.world.mechanism
         turns: list[list[Participant]] = []
         moments = sorted({0, *(to_time(news.at) for news in self.setup.news)})
+        sceptics: dict[str | None, list[Participant]] = defaultdict(list)
+        for each in self.participants:
+            if each.sceptic:
+                sceptics[each.against].append(each)
         for name in self.forecasters:
-            turns.append([each for each in self.participants if each.name == name])
-            turns.append([each for each in self.participants if each.sceptic and each.against == name])
+            turns += [self._by_name[name]], sceptics[name]
         last_sceptics = turns.pop() if turns else []
         traders = [each for each in self.participants if not each.sceptic and each.name not in self.forecasters]
         for rank, turn in enumerate([*turns, traders, last_sceptics]):
@@ -201,7 +206,7 @@ class Simulation:
         if each.stake is not None or each.cash is not None or not isinstance(each.agent, Sceptic):
             return each.stake
         assert each.against is not None
-        rival = next(other for other in self.participants if other.name == each.against)
+        rival = self._by_name[each.against]
         rules = self.exchange.rules
         limits = rival.cash, self.forecasters[each.against].size, rules.position_limit, rules.cost_limit
         finite = self.world.mechanism.finite_depth or any(limit is not None for limit in limits)

@@ -8,8 +8,10 @@ from typing import BinaryIO
 import numpy as np
 
 from ..core.log import Words
+from ..errors import WriteError
 
 MEMORY_BYTES = 8 * 2**20
+WHAT = "the event log to the temporary folder (set TMPDIR to use another)"
 
 
 class Spool:
@@ -30,7 +32,10 @@ class Spool:
             self._blocks.append(block)
             return None
         if self._file is None:
-            self._file = tempfile.TemporaryFile()  # noqa: SIM115
+            try:
+                self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
+            except OSError as error:
+                raise WriteError.of(WHAT, error) from None
             weakref.finalize(self, self._file.close)
         written = None if self._writing is None else self._writing.result()
         self._writing = self._writer.submit(_write, self._file, self._size, block)
@@ -49,6 +54,12 @@ class Spool:
 
 
 def _write(file: BinaryIO, offset: int, block: Words) -> Words:
-    file.seek(offset)
-    file.write(block.data)
+    """The file has no buffer, so that a full disk shows here and not again when it is closed."""
+    rest = block.data.cast("B")
+    try:
+        file.seek(offset)
+        while rest:
+            rest = rest[file.write(rest) :]
+    except OSError as error:
+        raise WriteError.of(WHAT, error) from None
     return block

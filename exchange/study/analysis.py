@@ -63,11 +63,13 @@ class Analysis(ABC):
 
     def replayer(self) -> Replay:
         """Rebuilds the exchange from the event log, with no agents."""
+        return self._replayer(self.table("events"))
+
+    def _replayer(self, events: pd.DataFrame) -> Replay:
         from ..core.replay import Replay
 
         builder = Builder(self.bundle().name, Path())
         exchange = builder.attempt("market", builder.build(Market, dict(self.settings["market"]), "market").exchange)
-        events = self.table("events")
         kinds = events["kind"].astype("category").cat.set_categories(codes.EVENTS).cat.codes
         log = {str(name): column.to_numpy() for name, column in events.assign(kind=kinds).items()}
         return Replay(exchange, log, self.table("accounts").sort_values("id")["account"].tolist())

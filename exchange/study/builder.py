@@ -135,7 +135,7 @@ class Builder:
                 for key, value in later.items():
                     setattr(made, key, value)
                 return made
-            except InputError:
+            except (InputError, MemoryError):
                 raise
             except SettingError as error:
                 raise self.error(f"{where}.{error.key}", error.problem) from None

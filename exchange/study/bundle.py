@@ -17,6 +17,8 @@ from typing import Any
 
 import msgspec
 
+from ..errors import WriteError
+from ..folders import new_file
 from . import plugins
 from .builder import Table
 from .scenario import Scenario
@@ -48,8 +50,9 @@ class Bundle:
 
     @classmethod
     def read(cls, folder: Path, tables: Table) -> "Bundle":
-        paths = [path for path in sorted(folder.glob("inputs/**/*")) if path.is_file() and path.suffix != ".pyc"]
-        return cls(str(folder), tables, {path.relative_to(folder).as_posix(): path.read_bytes() for path in paths})
+        return cls(
+            str(folder), tables, {path.relative_to(folder).as_posix(): path.read_bytes() for path in inputs(folder)}
+        )
 
     @cached_property
     def files_hash(self) -> str:
@@ -72,14 +75,18 @@ class Bundle:
         texts: dict[int, Any] = {
             id(each): f"(a {plugins.title(each)} passed from Python)" for each in _objects(self.tables)
         }
-        (folder / name).write_bytes(msgspec.toml.encode(copy.deepcopy(self.tables, texts)))
+        with new_file(folder / name) as draft:
+            draft.write_bytes(msgspec.toml.encode(copy.deepcopy(self.tables, texts)))
 
     def load(self, seed: int, tables: Mapping[str, Any] | None = None) -> Scenario:
         """A fresh scenario from these tables, or from a variation on them."""
         if self.files and self.files_hash not in _UNPACKED:
-            folder = Path(tempfile.mkdtemp(prefix="exchange-inputs-"))
-            atexit.register(shutil.rmtree, folder, ignore_errors=True)
-            self._write_files(folder)
+            try:
+                folder = Path(tempfile.mkdtemp(prefix="exchange-inputs-"))
+                atexit.register(shutil.rmtree, folder, ignore_errors=True)
+                self._write_files(folder)
+            except OSError as error:
+                raise WriteError.of("the scenario's files to the temporary folder", error) from None
             _UNPACKED[self.files_hash] = folder
         fresh = {**copy.deepcopy(tables or self.tables), "seed": seed}
         return Scenario(fresh, {}, {}, (self.name, _UNPACKED.get(self.files_hash, Path())))
@@ -87,7 +94,12 @@ class Bundle:
     def _write_files(self, folder: Path) -> None:
         for name, content in self.files.items():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(content)
+            with new_file(folder / name) as draft:
+                draft.write_bytes(content)
+
+
+def inputs(folder: Path) -> list[Path]:
+    return [path for path in sorted(folder.glob("inputs/**/*")) if path.is_file() and path.suffix != ".pyc"]
 
 
 def _objects(value: object) -> list[object]:

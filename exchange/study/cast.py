@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from ..core.exchange import Exchange
@@ -14,7 +15,7 @@ from ..sim.setup import Participant
 from ..venue import lmsr
 from . import plugins
 from .builder import Builder, Table
-from .schema import MAX_AGENTS, MAX_QUOTED_CONTRACTS, Terms
+from .schema import MAX_AGENTS, MAX_COPIED_BOOKS, MAX_FOLLOWED_CONTRACTS, MAX_QUOTED_CONTRACTS, MAX_WAKE_UPS, Terms
 from .sources import DEFAULT_SCEPTIC, agent_name
 
 TERMS = [each.name for each in dataclasses.fields(Terms)]
@@ -32,13 +33,37 @@ class Cast:
         self.forecasters = [
             name for terms, factory, _ in read if issubclass(factory, Forecaster) for name in _names(terms)
         ]
-        if self.forecasters and (contracts := sum(exchange.tree.widths[1:])) > MAX_QUOTED_CONTRACTS:
-            limit = f"a forecaster can quote {MAX_QUOTED_CONTRACTS:,} at most"
-            raise builder.error("market.horizon", f"the tree has {contracts:,} contracts, and {limit}")
-        if sum(terms.count for terms, _, _ in read) > MAX_AGENTS:
-            raise builder.error("agents", f"a run has {MAX_AGENTS:,} agents at most")
+        self._check_size([(terms, factory) for terms, factory, _ in read])
         for each in read:
             self._add(*each)
+
+    def _check_size(self, read: list[tuple[Terms, Any]]) -> None:
+        """Before any agent is made."""
+        error, contracts = self.builder.error, sum(self.exchange.tree.widths[1:])
+        if self.forecasters and contracts > MAX_QUOTED_CONTRACTS:
+            limit = f"a forecaster can quote {MAX_QUOTED_CONTRACTS:,} at most"
+            raise error("market.horizon", f"the tree has {contracts:,} contracts, and {limit}")
+        agents, followers, wake_ups = 0, len(self.forecasters), 0.0
+        for terms, factory in read:
+            sceptic = factory.sceptic if terms.sceptic is None else terms.sceptic
+            copies = terms.count * (len(self.forecasters) if sceptic and terms.against is None else 1)
+            timing = self.builder.attempt(f"agents.{terms.name}", partial(terms.timing, factory.wake_on))
+            rate = timing.poisson + (timing.every and 1 / timing.every)
+            if copies and timing.data_latency and self.exchange.rules.implied and contracts > MAX_COPIED_BOOKS:
+                problem = f"with implied matching it copies all {contracts:,} books; the most is {MAX_COPIED_BOOKS:,}"
+                raise error(f"agents.{terms.name}.data_latency", problem)
+            agents += copies
+            followers += copies * bool(sceptic and self.forecasters)
+            wake_ups += rate * (min(copies, 1) if issubclass(factory, Population) else copies)
+        if agents > MAX_AGENTS:
+            copied = ", with a copy of a sceptic for each forecaster that it tests" * (len(self.forecasters) > 1)
+            raise error("agents", f"a run has {MAX_AGENTS:,} agents at most, and this has {agents:,}{copied}")
+        if followers * contracts > MAX_FOLLOWED_CONTRACTS:
+            size = f"{followers:,} forecasters and sceptics times {contracts:,} contracts"
+            raise error("agents", f"{size} is more than the limit of {MAX_FOLLOWED_CONTRACTS:,}")
+        if wake_ups > MAX_WAKE_UPS:
+            limit = f"the most is {MAX_WAKE_UPS:,}"
+            raise error("agents", f"`every` and `poisson` come to {wake_ups:,.0f} wake-ups a step; {limit}")
 
     def _read(self, table: Table) -> tuple[Terms, Any, Callable[[], Any]]:
         builder = self.builder
@@ -140,6 +165,8 @@ class Cast:
             raise self.builder.error(f"{where}.lookahead", problem)
         if isinstance(agent, Forecaster) and agent.size is not None and agent.size < lot:
             raise self.builder.error(f"{where}.size", f"must be at least one lot ({lot:g})")
+        if hasattr(agent, "check_tree"):
+            self.builder.attempt(where, partial(agent.check_tree, len(self.builder.outcomes), horizon))
         return agent
 
 

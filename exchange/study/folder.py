@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import tomllib
 from collections.abc import Iterable
 from contextlib import ExitStack
 from importlib.metadata import version
@@ -10,7 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..errors import AgentError
+from ..folders import new_file
+from . import checksums
 from .analysis import TABLES
+from .bundle import inputs
 from .result import Result
 
 if TYPE_CHECKING:
@@ -29,9 +33,13 @@ def write(result: Result, folder: Path, failure: AgentError | None) -> None:
     record["summary"] = result.summary()
     if result.served is not None:
         record["served"] = result.served
-    draft = folder / "run.json.part"
-    draft.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
-    draft.replace(folder / "run.json")
+    files = [*(f"{name}.parquet" for name in TABLES), *(path.relative_to(folder).as_posix() for path in inputs(folder))]
+    scenario = tomllib.loads((folder / "scenario.toml").read_text(encoding="utf-8"))
+    record["checksums"] = checksums.of_values(record, scenario) | {
+        name: checksums.of_file(folder / name) for name in files
+    }
+    with new_file(folder / "run.json") as draft:
+        draft.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
 
 
 def write_parquet(pieces: Iterable[pd.DataFrame], path: Path) -> None:

@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import importlib
+import os
 import sys
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
@@ -42,7 +43,7 @@ def find(kind: str, group: str, folder: Path) -> type:
             raise ValueError(f"unknown kind {kind!r}; {suggest(kind, sorted(registered(group)))}")
         found: type = registered(group)[kind].load()
         return found
-    if home.endswith(".py") and not (folder / home).is_file():
+    if home.endswith(".py") and not os.path.isfile(folder / home):
         raise ValueError(f"there is no file {folder / home}")
     try:
         module = _load_file(folder / home) if home.endswith(".py") else importlib.import_module(home)

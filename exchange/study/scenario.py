@@ -14,7 +14,7 @@ from ..venue.presets import PRESETS, Venue
 from . import sources
 from .builder import Builder, Table
 from .cast import Cast
-from .schema import FORMAT, MAX_QUOTED_CONTRACTS, Market, NewsKeys, Settlement, Top
+from .schema import FORMAT, MAX_QUOTED_CONTRACTS, MAX_STEPS, Market, NewsKeys, Settlement, Top
 
 
 class Scenario:
@@ -110,6 +110,8 @@ class Scenario:
             raise self.builder.error("steps", "this key is required, unless Reality is a file")
         if available is not None and steps > available:
             raise self.builder.error("steps", f"{steps:,} is more than Reality's {available:,} outcomes")
+        if steps > MAX_STEPS:
+            raise self.builder.error("steps", f"a run has {MAX_STEPS:,} at most")
         if steps > self.exchange.tree.most_steps():
             raise self.builder.error("steps", f"at most {self.exchange.tree.most_steps():,} for a tree of this size")
         return steps

@@ -22,6 +22,10 @@ from ..venue.presets import Venue
 FORMAT = 1
 MAX_AGENTS = 1_000_000
 MAX_QUOTED_CONTRACTS = 200_000
+MAX_FOLLOWED_CONTRACTS = 20_000_000  # by all the forecasters and sceptics together
+MAX_COPIED_BOOKS = 2**22
+MAX_STEPS = 10**9
+MAX_WAKE_UPS = 10**8  # scheduled in one step, for all the agents together
 RULES = ("implied", "self_trade", "netting", "stake_limit", "initial_margin", "fees")
 
 Margin = Literal["cash", "full", "leveraged"]

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ...errors import AgentError, InputError
+from ...errors import AgentError, InputError, WriteError
 from ...report.page import Page
 from ...report.style import GREY, colour, figure, plain, thinned
 from ..analysis import Analysis
@@ -88,6 +88,8 @@ class RunReport(Report):
     def _attribution(self) -> None:
         try:
             parts = self.run.attribution().head(MOST_LINES).dropna()
+        except WriteError:
+            raise
         except (AgentError, InputError) as error:
             self.add("What each friction cost", f"The scenario could not be run again: {error}")
             return

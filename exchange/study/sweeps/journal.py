@@ -3,13 +3,34 @@
 import json
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
 
 from ...errors import InputError
 from ...folders import new_folder
 from .. import sources
+from ..builder import Builder
 from ..stored import read_record
-from .plan import FORMAT, Plan
+from .columns import COLUMNS
+from .plan import FORMAT, Plan, SweepRecord
 from .workers import Done
+
+TYPES: dict[str, Any] = {
+    "float64": float,
+    "Int64": Annotated[int, msgspec.Meta(ge=0, le=2**62)],
+    "boolean": bool,
+    "string": str,
+}
+Row: Any = msgspec.defstruct(
+    "Row", [(key, TYPES[kind] | None, None) for key, kind in {"sceptic": "string", **COLUMNS}.items()]
+)
+
+
+class Line(msgspec.Struct):
+    cell: int
+    seed: int
+    rows: Annotated[list[Row], msgspec.Meta(min_length=1)]
 
 
 class Journal:
@@ -21,12 +42,14 @@ class Journal:
                 record = {"format": FORMAT, "name": plan.name, "identity": identity}
                 (draft / "sweep.json").write_text(json.dumps(record, indent=2), encoding="utf-8")
                 (draft / self.path.name).touch()
-        stored = read_record(folder / "sweep.json", FORMAT)["identity"]
+        stored = read_record(folder / "sweep.json", FORMAT, SweepRecord)["identity"]
         for what, value in identity.items():
             if stored.get(what) != value:
                 raise InputError(f"{folder} holds another sweep: {what} changed. Choose a new folder")
-        if (study := folder / "study.toml").exists() and (seeds := sources.read(study)[0]["seeds"]) > plan.study.seeds:
-            raise InputError(f"{folder} holds a sweep of {seeds} seeds; ask for at least that many")
+        if (study := folder / "study.toml").exists():
+            seeds = Builder(str(study), folder).convert(sources.read(study)[0].get("seeds"), int, "seeds")
+            if seeds > plan.study.seeds:
+                raise InputError(f"{folder} holds a sweep of {seeds} seeds; ask for at least that many")
         plan.save(folder)
 
     def read(self) -> list[Done]:
@@ -36,10 +59,16 @@ class Journal:
             content = file.read()
             whole = content[: content.rfind(b"\n") + 1]
             file.truncate(len(whole))
+        return [self._parse(number, line) for number, line in enumerate(whole.splitlines(), 1)]
+
+    def _parse(self, number: int, line: bytes) -> Done:
         try:
-            return [json.loads(line) for line in whole.splitlines()]
-        except ValueError as error:
-            raise InputError(f"{self.path} is damaged: {error}") from None
+            done: Done = json.loads(line)
+            msgspec.convert(done, Line)
+        except (ValueError, RecursionError, msgspec.ValidationError) as error:
+            advice = "delete the line, and that run is done again"
+            raise InputError(f"{self.path} is damaged, at line {number}: {error}; {advice}") from None
+        return done
 
     def keep(self, results: Iterable[Done]) -> Iterator[Done]:
         with self.path.open("a", encoding="utf-8") as file:

@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from importlib.metadata import version
@@ -9,7 +10,7 @@ from pathlib import Path
 from typing import Annotated, Any
 from uuid import uuid4
 
-from msgspec import Meta
+from msgspec import Meta, Struct
 
 from ...errors import InputError
 from ...sim.agent import Count
@@ -36,22 +37,29 @@ class Study:
     vary: dict[str, Any] = field(default_factory=dict)
 
 
+class SweepRecord(Struct):
+    """What sweep.json must hold."""
+
+    name: str
+    identity: dict[str, Any]
+
+
 class Plan:
     def __init__(self, source: sources.Source, given: Mapping[str, Any]) -> None:
         """`given` has a study's keys, None where they are not given. They override those of a study file."""
         tables, name, folder = sources.read(source, "study.toml")
         if "scenario" not in tables:
             tables = {"scenario": source}
-        elif isinstance(inner := tables["scenario"], str) and (folder / inner).is_file():
+        elif isinstance(inner := tables["scenario"], str) and os.path.isfile(folder / inner):
             tables["scenario"] = folder / inner
         chosen = {key: dict(given.get(key) or {}) for key in ("set", "vary")}
         if both := chosen["set"].keys() & chosen["vary"].keys():
             raise InputError(f"{min(both)} is both set and varied; choose one")
         for key, other in ("set", "vary"), ("vary", "set"):
             kept = {name: value for name, value in _flat(tables.get(key, {})).items() if name not in chosen[other]}
-            tables[key] = kept | {name: sources.plain_values(value) for name, value in chosen[key].items()}
+            tables[key] = kept | {name: sources.plain_values(value, name) for name, value in chosen[key].items()}
         tables |= {
-            key: sources.plain_values(value)
+            key: sources.plain_values(value, key)
             for key, value in given.items()
             if value is not None and key not in ("set", "vary", "agents")
         }
@@ -67,9 +75,12 @@ class Plan:
         if count > MAX_CELLS or count * study.seeds > MAX_RUNS:
             raise InputError(f"a sweep has {MAX_CELLS:,} cells and {MAX_RUNS:,} runs at most")
         self.cells = [dict(zip(study.vary, values, strict=True)) for values in itertools.product(*study.vary.values())]
-        self.bundles = [
-            Bundle.of(Scenario(study.scenario, {**study.set, **cell}, given.get("agents") or {})) for cell in self.cells
-        ]
+        self.bundles: list[Bundle] = []
+        contents: dict[bytes, bytes] = {}  # so that the cells share one copy of each data file
+        for cell in self.cells:
+            bundle = Bundle.of(Scenario(study.scenario, {**study.set, **cell}, given.get("agents") or {}))
+            bundle.files = {path: contents.setdefault(content, content) for path, content in bundle.files.items()}
+            self.bundles.append(bundle)
         self.name = name
         first = self.bundles[0].tables["seed"]
         self.seeds = range(first, first + study.seeds)

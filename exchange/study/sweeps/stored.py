@@ -12,7 +12,8 @@ import pandas as pd
 from ...errors import InputError
 from ..frictions import PARTS
 from ..stored import read_record, read_table
-from .plan import FORMAT
+from .columns import COLUMNS
+from .plan import FORMAT, SweepRecord
 from .statistics import summarise, varied_keys
 
 
@@ -107,10 +108,14 @@ class Sweep:
 
 class StoredSweep(Sweep):
     def __init__(self, folder: Path) -> None:
-        name = read_record(folder / "sweep.json", FORMAT)["name"]
+        name = read_record(folder / "sweep.json", FORMAT, SweepRecord)["name"]
         if not (folder / "results.parquet").exists():
             raise InputError(f"the sweep in {folder} has not finished; run its command again to go on")
-        super().__init__(read_table(folder / "results.parquet"), name)
+        results = read_table(path := folder / "results.parquet")
+        for column, kind in {"cell": "int64", "seed": None, "sceptic": "string", **COLUMNS}.items():
+            if column not in results or (kind and results[column].dtype != kind):
+                raise InputError(f"{path} is damaged, in its column {column!r}; run the sweep's command to rebuild it")
+        super().__init__(results, name)
 
 
 def short(key: str) -> str:

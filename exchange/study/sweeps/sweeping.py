@@ -7,23 +7,17 @@ from typing import Any
 
 import pandas as pd
 
-from ...errors import InputError
+from ...errors import InputError, WriteError
+from ...folders import new_file
 from .. import frictions
 from ..progress import tracked
 from ..sources import Source
+from .columns import COLUMNS
 from .journal import Journal
 from .plan import Plan, label
 from .workers import Done, Task, perform_all
 
-COLUMNS = {
-    **dict.fromkeys(("log_evidence", "ideal_log_evidence"), "float64"),
-    "rejected_at": "Int64",
-    "profit": "float64",
-    **dict.fromkeys(("ideal_rejected_at", "steps", "margin_calls", "defaults"), "Int64"),
-    "false_alarm": "boolean",
-    **dict.fromkeys([*(f"lost_to_{part}" for part in frictions.PARTS), "closed_form_growth"], "float64"),
-    **dict.fromkeys(("digest", "lapsed", "note", "error"), "string"),
-}
+MAX_JOBS = 1024
 
 
 def sweep(
@@ -47,6 +41,8 @@ def sweep(
     """
     if jobs is not None and jobs < 1:
         raise InputError(f"jobs must be at least 1; got {jobs}")
+    if jobs is not None and jobs > MAX_JOBS:
+        raise InputError(f"jobs must be at most {MAX_JOBS:,}, since each is a process; got {jobs:,}")
     plan = Plan(
         scenario, {"vary": vary, "seeds": seeds, "set": set, "agents": agents, "explain": explain, "null": null}
     )
@@ -64,11 +60,10 @@ def sweep(
             done[each["cell"], each["seed"]] = each
         table = _table(plan, done)
         if out is not None:
-            draft = Path(out, ".results.unfinished")
-            table.to_parquet(draft, index=False)
-            draft.replace(Path(out, "results.parquet"))
+            with new_file(Path(out, "results.parquet")) as draft:
+                table.to_parquet(draft, index=False, write_page_checksum=True)
     except OSError as error:
-        raise InputError(f"cannot write in {out}: {error.strerror}; the runs that were finished are kept") from None
+        raise WriteError.of(f"in {out}", error) from None
     return table
 
 

@@ -1,10 +1,14 @@
 """Does a sweep's runs: here, in local processes, or on a Dask cluster."""
 
 import math
+import os
+import signal
+import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
-from ...errors import AgentError, InputError
+from ...errors import AgentError, InputError, WriteError
 from .. import frictions
 from ..bundle import Bundle
 from ..result import Result
@@ -25,6 +29,8 @@ Done = dict[str, Any]  # "cell", "seed", and "rows": one for each sceptic
 def perform(task: Task) -> Done:
     try:
         rows = _rows(task)
+    except WriteError:  # not to be kept as the run's result, or the sweep would never try it again
+        raise
     except (AgentError, InputError) as error:
         rows = [{"error": str(error)}]
     return {"cell": task.cell, "seed": task.seed, "rows": rows}
@@ -57,6 +63,8 @@ def _rows(task: Task) -> list[dict[str, Any]]:
         if task.explain and any(math.isfinite(sum(pair)) for pair in known.values()):
             for name, parts in frictions.attribute(bundle, task.seed, known).items():
                 rows[name] |= {f"lost_to_{part}": value for part, value in parts.items()}
+    except WriteError:
+        raise
     except (AgentError, InputError) as error:
         return [{**row, "note": str(error)} for row in rows.values()]
     return list(rows.values()) or [common]
@@ -74,11 +82,35 @@ def perform_all(tasks: list[Task], jobs: int | None, scheduler: str | None) -> I
     from joblib import Parallel, cpu_count, delayed
     from joblib.externals.loky import BrokenProcessPool
 
-    pool = Parallel(max(1, min(jobs or cpu_count(), len(tasks))), return_as="generator_unordered")
+    workers = max(1, min(jobs or cpu_count(), len(tasks)))
+    results = None
     try:
-        yield from pool(delayed(perform)(task) for task in tasks)
+        with _holding_interrupts() if workers > 1 and os.name == "posix" else nullcontext():
+            results = Parallel(workers, return_as="generator_unordered")(delayed(perform)(task) for task in tasks)
+        for done in results:  # noqa: UP028 (`yield from` would close it before its warning is silenced)
+            yield done
     except BrokenProcessPool:
         raise InputError("a worker process died; the finished runs are kept, and the same command goes on") from None
+    finally:
+        if results is not None:
+            with warnings.catch_warnings(action="ignore"):  # that the runs under way were cancelled
+                results.close()
+
+
+@contextmanager
+def _holding_interrupts() -> Iterator[None]:
+    """Ctrl-C reaches every process of a command. Workers that start in this block never hear it, so print nothing."""
+    from multiprocessing import resource_tracker
+
+    from joblib.externals.loky.backend import resource_tracker as loky_tracker
+
+    for tracker in resource_tracker, loky_tracker:  # each lifts the hold as it starts
+        tracker.ensure_running()
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _on_dask(tasks: list[Task], address: str) -> Iterator[Done]:
