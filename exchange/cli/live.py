@@ -13,9 +13,8 @@ if TYPE_CHECKING:
     from ..study.result import Result
 
 Scenario = Annotated[str, typer.Argument(help="A TOML file, a shipped name such as remote, or a run to resume.")]
-Tickets = Annotated[Path, typer.Option(metavar="DIR", help="Where the seats' tickets and passwords are kept.")]
+Tickets = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of tickets; by default, .tickets.")]
 CaFile = Annotated[Path | None, typer.Option(help="Trust these certificates for mqtts://, in place of the system's.")]
-FOLDER = Path(".tickets")
 
 
 def say(text: str) -> None:
@@ -24,16 +23,21 @@ def say(text: str) -> None:
 
 def serve(
     scenario: Scenario,
-    spawn: Annotated[bool, typer.Option("--spawn", help="Start the remote agents as subprocesses.")] = False,
+    spawn: Annotated[bool | None, typer.Option(help="Start the remote agents as subprocesses.")] = None,
     step_seconds: Annotated[float | None, typer.Option(help="Run in real time, at this pace.")] = None,
-    timeout: Annotated[float, typer.Option(help="The seconds that a seat has for a turn.")] = 10.0,
+    timeout: Annotated[
+        float | None, typer.Option(help="The seconds that a seat has for a turn; 10 by default.")
+    ] = None,
+    wait: Annotated[
+        bool | None, typer.Option(help="Wait for every seat (the default), or only for the timeout.")
+    ] = None,
     seed: Seed = None,
     settings: Settings = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder; by default, under served/.")] = None,
     listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="The embedded broker's address.")] = None,
     broker: Annotated[str | None, typer.Option(metavar="URL", help="Use your own, as in mqtt://host:1883.")] = None,
     cafile: CaFile = None,
-    tickets: Tickets = FOLDER,
+    tickets: Tickets = None,
     trust_agents: Annotated[bool, typer.Option("--trust-agents", help="Accept a broker with no topic rules.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -49,6 +53,7 @@ def serve(
             spawn=spawn,
             step_seconds=step_seconds,
             timeout=timeout,
+            wait=wait,
             listen=listen,
             broker=broker,
             cafile=cafile,
@@ -80,10 +85,11 @@ def tickets(
     broker: Annotated[str, typer.Option(metavar="URL", help="Where Mosquitto will listen.")] = "mqtt://127.0.0.1:1883",
     settings: Settings = None,
     cafile: CaFile = None,
-    tickets: Tickets = FOLDER,
+    tickets: Tickets = None,
 ) -> None:
     """Write a scenario's tickets, and the passwords, topic rules and configuration for Mosquitto."""
     from ..live import mosquitto
+    from ..live.tickets import FOLDER
 
-    configuration = mosquitto.prepare(scenario, overrides(settings), broker, cafile, tickets)
-    print(f"Wrote {tickets}. Start the broker with:\n\n  mosquitto -c {configuration}")
+    configuration = mosquitto.prepare(scenario, overrides(settings), broker, cafile, tickets or FOLDER)
+    print(f"Wrote {configuration.parent}. Start the broker with:\n\n  mosquitto -c {configuration}")

@@ -8,17 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import AgentError, InputError
-from ..sim.agent import Agent, Forecaster, Sceptic
 from ..sim.simulation import own_traceback
-from ..study import plugins, sources
-from ..study.builder import Builder, Table, signature
-from ..study.cast import TERMS
+from ..study import plugins
 from . import tickets
+from .candidate import Candidate
 from .protocol import plain
 from .remote_view import RemoteView, TurnOver
 from .session import Dismissed, Ended, Message, Session
-
-ROLES: dict[str, type] = {"forecaster": Forecaster, "sceptic": Sceptic}
 
 
 def connect(
@@ -33,24 +29,18 @@ def connect(
 
     `agent` is a kind, a class or an instance. A class gets the seat's keys that it has parameters for, and `set`.
     """
-    chosen = tickets.choose(plugins.title(agent)) if ticket is None else tickets.read(Path(ticket))
-    if chosen.seats:
-        raise InputError(f"{ticket} is the server's own ticket; use a seat's")
+    candidate = Candidate(agent, Path(), set or {})
+    chosen = tickets.choose(None if ticket is None else Path(ticket), plugins.title(agent))
     say(f"Joining as {chosen.name} at {chosen.broker}")
-    return join({"kind": agent}, Session(chosen), Path(), set or {}, cancel_on_disconnect)
+    return join(candidate, Session(chosen), cancel_on_disconnect)
 
 
-def join(
-    table: Table, session: Session, folder: Path, overrides: Mapping[str, Any] = {}, cancelling: bool = False
-) -> Message:
-    builder = Builder(plugins.title(table["kind"]), folder)
+def join(candidate: Candidate, session: Session, cancelling: bool = False) -> Message:
     say_bye = False
     try:
-        factory = builder.find(table, "agent", plugins.AGENTS, Agent)
         welcome = session.hello()
         say_bye = True
-        agent = _build(builder, factory, table["kind"], welcome, overrides)
-        player = Player(session, welcome, agent, cancelling)
+        player = Player(session, welcome, candidate.build(welcome), cancelling)
         while True:
             with suppress(TurnOver):
                 player.play(session.next_turn())
@@ -62,26 +52,6 @@ def join(
         raise
     finally:
         session.close(say_bye)
-
-
-def _build(builder: Builder, factory: Any, kind: Any, welcome: Message, overrides: Mapping[str, Any]) -> Any:
-    name, role = welcome["name"], welcome["role"]
-    if not issubclass(factory, ROLES.get(role, Agent)):
-        raise InputError(f"{name} is a {role}'s seat, and {factory.__name__} is no {role.title()}")
-    if issubclass(factory, Forecaster) and role != "forecaster":
-        raise InputError(f"{name} is not a forecaster's seat; give it a forecaster's `kind` in the scenario")
-    if isinstance(kind, Agent):
-        return kind
-    taken, open_ended = signature(factory)
-    known = {*taken, *(key for base in ROLES.values() if issubclass(factory, base) for key in signature(base)[0])}
-    table = {k: v for k, v in welcome["settings"].items() if k in known or (open_ended and k not in TERMS)}
-    for key, value in overrides.items():
-        sources.override(table, key, value)
-    builder.outcomes = tuple(welcome["outcomes"])
-    agent = builder.build(factory, table, name)
-    if role == "sceptic" and agent.lookahead != welcome["lookahead"]:
-        raise InputError(f"{name}'s seat has lookahead {welcome['lookahead']}, and the agent {agent.lookahead}")
-    return agent
 
 
 class Player:

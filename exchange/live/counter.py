@@ -51,7 +51,6 @@ class Counter:
         self.gone: set[str] = set()  # said goodbye or fell silent, and have not been heard since
         self.turn: Turn | None = None
         self.free_trade = False  # whether any seat may send commands now
-        self._clients: dict[str, str] = {}
 
     def serve(self, name: str, payload: bytes, now: Callable[[], int]) -> bool:
         """Answer one request. Returns whether it went into the journal."""
@@ -73,6 +72,13 @@ class Counter:
             return self._command(name, request, payload, now)
         if isinstance(request, ops.Done):
             return self._done(name, request, payload)
+        new = (
+            isinstance(request, ops.Hello)
+            and not request.again
+            and request.client not in ("", self.tellers[name].client)
+        )
+        if new:
+            self.recorder.record(name, request, payload, self.exchange.time)
         self.recorder.mark()
         outcome = attempt(lambda query: self._query(name, query), request)
         if "refused" in outcome and (why_late := self._lateness(request)) is not None:
@@ -80,7 +86,7 @@ class Counter:
         self.post.send(name, reply(request.id, outcome))
         if isinstance(request, ops.Hello) and self.turn is not None and self.turn.name == name:
             self.tell_turn(self.turn)
-        return False
+        return new
 
     def see_off(self, name: str, now: Callable[[], int]) -> bool:
         """Returns whether that cancelled orders."""
@@ -161,9 +167,8 @@ class Counter:
             return self.feed.snapshot()
         if not isinstance(request, ops.Hello):
             return teller.query(request)
-        if request.again and self._clients.get(name, request.client) != request.client:
+        if request.again and teller.client != request.client:
             raise Rejected("seat_taken", f"another client has joined as {name}")
-        self._clients[name] = request.client
         progress = {"run": self.run, "step": self.exchange.step, "last_id": teller.last_id, "fills": teller.fill_count}
         return progress if request.again else self.welcomes[name] | progress
 

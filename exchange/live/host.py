@@ -1,6 +1,7 @@
 """Makes the simulation wait for remote seats: for each turn in lockstep, or for the wall clock in real time."""
 
 import collections
+import math
 import time
 from collections.abc import Callable
 from typing import Any
@@ -19,7 +20,7 @@ FAREWELL_SECONDS = 1.0
 
 
 class Host:
-    def __init__(self, counter: Counter, timeout: float, step_seconds: float | None) -> None:
+    def __init__(self, counter: Counter, timeout: float, step_seconds: float | None, wait: bool) -> None:
         self.counter = counter
         self.recorder = counter.recorder
         self.post = counter.post
@@ -27,6 +28,7 @@ class Host:
         self.clock = self.recorder.simulation.world.clock
         self.timeout = timeout
         self.step_seconds = step_seconds
+        self.lobby_seconds = math.inf if wait else timeout
         self.chores: list[Callable[[], None]] = []
         self.missed: collections.Counter[str] = collections.Counter()
         self._away: set[str] = set()  # missed a turn, and are not waited for until they speak again
@@ -40,15 +42,17 @@ class Host:
         """A new run starts when every seat has been taken."""
         list(self.recorder.next_wait())
         self._resuming = self.recorder.replaying
-        while not self._resuming and self.counter.present != self.post.boxes.keys():
+        deadline = time.monotonic() + self.lobby_seconds
+        while not self._resuming and self.counter.present != self.post.boxes.keys() and time.monotonic() < deadline:
             self._attend(CHORE_SECONDS)
         if self.step_seconds is not None:
             self.clock.at(TIME_A_STEP, LAST_RANK, self._listen)
 
     def ask(self, name: str, kind: str, wanted: int, fields: dict[str, Any]) -> Floats | None:
-        """Give a seat a turn. In real time only a forecast is waited for, since no bet can be valued without it."""
+        """Give a seat a turn. Even real time waits for a forecaster: its sceptics need its forecast and its quotes."""
         counter = self.counter
-        turn = Turn(name, kind, wanted, self.step_seconds is None or wanted > 0, fields, self.recorder.wait + 1)
+        waits = self.step_seconds is None or counter.tellers[name].agent.role == "forecaster"
+        turn = Turn(name, kind, wanted, waits, fields, self.recorder.wait + 1)
         for request in self.recorder.next_wait():
             turn.note(request)
             counter.tell_fills()
@@ -128,12 +132,14 @@ class Host:
         return False
 
     def _welcome_back(self) -> None:
-        """In real time, a resumed run gives the seats a chance to return before its clock moves."""
-        if self._resuming and self.step_seconds is not None:
-            deadline = time.monotonic() + self.timeout
+        """A resumed run goes on when every seat has spoken. Until then their requests stay in their queues."""
+        if self._resuming:
+            self._resuming, deadline = False, time.monotonic() + self.lobby_seconds
             while time.monotonic() < deadline and not all(box.heard_at for box in self.post.boxes.values()):
                 self.post.link.wait(CHORE_SECONDS)
-        self._resuming = False
+                for chore in self.chores:
+                    chore()
+            self._online_at = time.monotonic()
 
     def _attend(self, seconds: float, only: str | None = None, now: Callable[[], int] | None = None) -> bool:
         """Serve a request, if one comes in time. Returns whether anything went into the journal."""

@@ -76,7 +76,10 @@ class Link:
 
     def failure(self) -> InputError:
         if self.denied:
-            return InputError(f"the broker at {self.ticket.broker} refused the account {self.ticket.username!r}")
+            advice = "the ticket may be old; for Mosquitto, run `exchange tickets` again and restart it"
+            return InputError(
+                f"the broker at {self.ticket.broker} refused the account {self.ticket.username!r}: {advice}"
+            )
         return InputError(f"cannot reach the broker at {self.ticket.broker}: {self.trouble}")
 
     def send(self, topic: str, payload: bytes) -> None:
@@ -120,8 +123,8 @@ class Link:
                 self.denied = isinstance(error, MqttConnectError)
                 self._lose(str(error))
             finally:
-                with suppress(AttributeError):  # aiomqtt leaves it open after a refusal
-                    paho.socket().close()  # type: ignore[union-attr]
+                paho._sock_close()  # aiomqtt leaves it open after a refusal
+                paho.on_socket_open = paho.on_socket_close = paho.on_socket_unregister_write = None
             await asyncio.sleep(RETRY_SECONDS)
 
     def _new_client(self) -> aiomqtt.Client:

@@ -62,6 +62,8 @@ class Recorder:
             return self.tellers[name].execute(request, payload)
         if isinstance(request, ops.Bye):
             self.tellers[name].cancel_all()
+        if isinstance(request, ops.Hello):
+            self.tellers[name].change_client(request.client, self.wait > 1)
         return None
 
     def _entry(self, name: str | None, payload: bytes | None) -> Entry:

@@ -8,6 +8,7 @@ from ..errors import InputError
 from ..sim.agent import Sceptic
 from ..study.builder import Table
 from ..study.scenario import Scenario
+from .options import Options
 from .protocol import VERSION, plain
 from .teller import Teller
 
@@ -30,7 +31,7 @@ def table_of(scenario: Scenario, name: str) -> Table:
     return next(table for table in tables if table["name"] == title)
 
 
-def welcome(scenario: Scenario, teller: Teller, timeout: float, step_seconds: float | None) -> dict[str, Any]:
+def welcome(scenario: Scenario, teller: Teller, options: Options) -> dict[str, Any]:
     seat, exchange = teller.seat, teller.exchange
     try:
         settings = msgspec.to_builtins({k: v for k, v in table_of(scenario, seat.name).items() if k != "kind"})
@@ -49,7 +50,7 @@ def welcome(scenario: Scenario, teller: Teller, timeout: float, step_seconds: fl
         "tick": exchange.grid.tick,
         "lot": exchange.grid.lot,
         "steps": scenario.steps,
-        "step_seconds": step_seconds,
-        "timeout": timeout,
+        "step_seconds": options.step_seconds,
+        "timeout": options.timeout,
         "seeds": [f"{seat.rng_seed:x}", f"{seat.random_seed:x}"],
     }

@@ -1,6 +1,5 @@
 """exchange.serve."""
 
-import math
 import os
 import secrets
 import sys
@@ -11,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
+from ..errors import InputError, WriteError
 from ..folders import new_folder
 from ..sim.simulation import Simulation
 from ..study import folder as run_folder
@@ -21,16 +20,16 @@ from ..study.result import Result
 from ..study.running import play
 from ..study.scenario import Scenario
 from ..study.sources import Source
-from . import brokers, roster
-from . import tickets as ticketing
+from . import roster
 from .counter import Counter
 from .host import Host
 from .journal import Journal
-from .post import Post
+from .options import Options
+from .plant import Plant
 from .recorder import Recorder
-from .spawning import Spawned
 from .standins import stand_in
 from .teller import Teller
+from .tickets import login
 
 PathLike = str | os.PathLike[str]
 
@@ -41,72 +40,40 @@ def serve(
     seed: int | None = None,
     set: Mapping[str, Any] | None = None,
     out: PathLike | None = None,
-    spawn: bool = False,
-    step_seconds: float | None = None,
-    timeout: float = 10.0,
-    listen: str | None = None,
-    broker: str | None = None,
-    cafile: PathLike | None = None,
-    tickets: PathLike = ticketing.FOLDER,
-    trust_agents: bool = False,
     say: Callable[[str], None] = lambda text: None,
+    **options: Any,
 ) -> Result:
     """Run a scenario whose `remote` agents join over MQTT. The keywords are the options of `exchange serve`.
 
-    If `scenario` or `out` is the folder of a served run that has not finished, that run is resumed.
+    If `scenario` or `out` is the folder of a served run that has not finished, that run is resumed, with the options
+    that it had unless others are given.
     """
-    for option, seconds in ("--timeout", timeout), ("--step-seconds", 1 if step_seconds is None else step_seconds):
-        if not 0 < seconds < math.inf:
-            raise InputError(f"{option} must be above 0; got {seconds}")
-    if broker is not None and listen is not None:
-        raise InputError("--listen is for the embedded broker, so it cannot go with --broker")
-    option = "--listen" if broker is None else "--broker"
-    address = ticketing.parse_broker(
-        broker or listen or "127.0.0.1:0", option, None if cafile is None else Path(cafile)
-    )
     overrides = {**(set or {}), **({} if seed is None else {"seed": seed})}
     loaded = Scenario(scenario, overrides, {})
-    kinds = roster.kinds(loaded)
-    own_folder = out is None and not isinstance(scenario, Mapping) and _unfinished(Path(scenario))
+    bundle = Bundle.of(loaded)
+    own_folder = out is None and not isinstance(scenario, Mapping) and Path(scenario, JOURNAL).is_file()
     folder = Path(str(scenario) if own_folder else out or _fresh_name(loaded))
-    if Path(tickets).resolve().is_relative_to(folder.resolve()):
-        raise InputError(f"--tickets {tickets}: passwords must stay out of the run folder, {folder}")
+    if own_folder and not _unfinished(folder):
+        raise InputError(f"the run in {folder} has ended; to serve its scenario again, give --out a new folder")
     with ExitStack() as stack:
-        bundle, journal = Bundle.of(loaded), None
-        if _unfinished(folder):
-            journal = stack.enter_context(closing(Journal(folder / JOURNAL)))
-            if journal.header["scenario"] != bundle.fingerprint() and (overrides or not own_folder):
-                raise InputError(f"{folder} holds another run, unfinished. Resume it with exchange serve {folder}")
-            if step_seconds is not None and journal.header["step_seconds"] is None:
-                raise InputError(f"{folder} holds a run in lockstep, which cannot go on in real time")
-            step_seconds = step_seconds or journal.header["step_seconds"]
-        chores: list[Callable[[], None]] = []
-        if broker is None:
-            embedded = stack.enter_context(closing(brokers.Embedded(address, Path(tickets), kinds)))
-            issued = embedded.tickets
-            chores.append(embedded.revive)
-        else:
-            issued = ticketing.draw_up(Path(tickets), kinds, address)
-        ticketing.save(Path(tickets), issued)
-        if broker is not None and journal is None and not trust_agents:
-            brokers.check_rules(issued)
-        post = Post(issued)
-        stack.enter_context(closing(post.link)).open()
-        if spawn:
-            spawned = stack.enter_context(closing(Spawned(loaded, issued)))
-            chores.append(spawned.check)
+        journal = stack.enter_context(closing(Journal(folder / JOURNAL))) if _unfinished(folder) else None
+        if journal and journal.header["scenario"] != bundle.fingerprint() and (overrides or not own_folder):
+            raise InputError(f"{folder} holds another run, unfinished. Resume it with exchange serve {folder}")
+        chosen = Options.of(options, None if journal is None else journal.header["options"])
+        if Path(chosen.tickets).resolve().is_relative_to(folder.resolve()):
+            raise InputError(f"--tickets {chosen.tickets}: passwords must stay out of the run folder, {folder}")
+        plant = Plant(stack, loaded, chosen, fresh=journal is None)
         if journal is None:
-            header = {"run": secrets.token_hex(8), "scenario": bundle.fingerprint(), "step_seconds": step_seconds}
+            header = {"run": secrets.token_hex(8), "scenario": bundle.fingerprint(), "options": chosen.stored()}
             with new_folder(folder) as draft:
                 bundle.write(draft)
                 Journal.create(draft / JOURNAL, header)
             journal = stack.enter_context(closing(Journal(folder / JOURNAL)))
-        say(f"{'Resuming' if journal.next else 'Serving'} {folder} at {issued[ticketing.SERVER].broker}")
-        for name in kinds:
-            if not spawn or name not in spawned.children:
-                say(f"Waiting for {name}, whose ticket is {Path(tickets, ticketing.login(name))}.json")
         try:
-            return _play(loaded, post, journal, timeout, step_seconds, chores, stack)
+            say(f"{'Resuming' if journal.next else 'Serving'} {folder} at {plant.post.link.ticket.broker}")
+            for name in plant.awaited:
+                say(f"Waiting for {name}, whose ticket is {Path(chosen.tickets, login(name))}.json")
+            return _play(loaded, plant, journal, chosen, stack)
         except BaseException:
             stack.close()
             if _unfinished(folder):
@@ -114,33 +81,24 @@ def serve(
             raise
 
 
-def _play(
-    scenario: Scenario,
-    post: Post,
-    journal: Journal,
-    timeout: float,
-    step_seconds: float | None,
-    chores: list[Callable[[], None]],
-    stack: ExitStack,
-) -> Result:
+def _play(scenario: Scenario, plant: Plant, journal: Journal, options: Options, stack: ExitStack) -> Result:
     hosts: list[Host] = []
     agents = {}
-    for name in post.boxes:
+    for name in plant.post.boxes:
         each = scenario.cast.participants[name]
         each.agent = agents[name] = stand_in(each.agent, partial(lambda *turn: hosts[0].ask(*turn), name))
 
     def seated(simulation: Simulation) -> None:
         tellers = {name: Teller(simulation.actors[name].view, agent) for name, agent in agents.items()}
-        welcomes = {name: roster.welcome(scenario, teller, timeout, step_seconds) for name, teller in tellers.items()}
-        hosts.append(
-            host := Host(Counter(post, Recorder(simulation, journal, tellers), welcomes), timeout, step_seconds)
-        )
-        host.chores += chores
+        welcomes = {name: roster.welcome(scenario, teller, options) for name, teller in tellers.items()}
+        counter = Counter(plant.post, Recorder(simulation, journal, tellers), welcomes)
+        hosts.append(host := Host(counter, options.timeout, options.step_seconds, options.wait))
+        host.chores += plant.chores
         host.open()
 
     simulation = scenario.simulation(seated)
     host = hosts[0]
-    if step_seconds is not None:  # the clock cannot stop for a remote sceptic's ideal twin
+    if options.step_seconds is not None:  # the clock cannot stop for a remote sceptic's ideal twin
         for name in agents.keys() & simulation.examiner.tests.keys():
             simulation.examiner.tests[name].twin = simulation.actors[name].on_observe = None
     if sys.stderr.isatty():
@@ -154,12 +112,13 @@ def _play(
         raise failure or host.recorder.divergence()
     host.counter.tell_fills()
     host.recorder.mark()
-    result.served = {"step_seconds": step_seconds, "missed_turns": dict(host.missed)}
+    restarts = {name: teller.restarts for name, teller in host.counter.tellers.items() if teller.restarts}
+    result.served = {"step_seconds": options.step_seconds, "missed_turns": dict(host.missed), "restarts": restarts}
     result.folder = journal.path.parent
     try:
         run_folder.write(result, result.folder, failure)
     except OSError as error:
-        raise InputError(f"cannot write {result.folder}: {error.strerror or error}") from None
+        raise WriteError.of(result.folder, error) from None
     last = {"last_outcome": (simulation.exchange.path or [None])[-1]}
     host.close({"steps": result.steps, "digest": result.digest, "failed": failure is not None, **last})
     if failure is not None:

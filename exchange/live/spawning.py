@@ -11,6 +11,7 @@ import msgspec
 from ..errors import AgentError, InputError
 from ..study.scenario import Scenario
 from . import roster
+from .candidate import Candidate
 from .children import Child, take_orders
 from .client import join
 from .session import Dismissed, Session
@@ -51,7 +52,7 @@ if __name__ == "__main__":
         os.dup2(2, 1)  # what agents print must spoil neither that pipe nor --json
         sys.stdout = sys.stderr
         try:
-            join({"kind": kind}, Session(msgspec.convert(ticket, Ticket), math.inf), Path(folder))
+            join(Candidate(kind, Path(folder), {}), Session(msgspec.convert(ticket, Ticket), math.inf))
         except Dismissed:
             pass  # someone else has taken the seat
         except (AgentError, InputError) as error:

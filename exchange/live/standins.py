@@ -46,6 +46,10 @@ class RemoteForecaster(RemoteTrader, Forecaster):
         self.size = model.size
         self.announced: Floats | None = None  # a forecast that came unasked
 
+    def act(self, view: View) -> None:
+        if not view._seat.forecasts[view.name].missing:  # or it would quote around odds that are not its own
+            super().act(view)
+
     def forecast(self, view: Outlook) -> ArrayLike:
         given, self.announced = self.announced, None
         if given is None and (given := self.ask("forecast", view.layout.leaves, {})) is None:

@@ -3,7 +3,9 @@
 import hashlib
 import re
 import secrets
+import sqlite3
 import tempfile
+import time
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -14,6 +16,7 @@ from ..errors import InputError
 FORMAT = 1
 FOLDER = Path(".tickets")
 SERVER = "_server"  # no seat's login starts with an underscore
+STARTING_SECONDS = 10  # for a server that was started at the same moment to write its tickets
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 
@@ -115,8 +118,21 @@ def draw_up(folder: Path, kinds: dict[str, str], broker: Broker) -> dict[str, Ti
 
 
 def save(folder: Path, tickets: dict[str, Ticket]) -> None:
-    for who, ticket in tickets.items():
+    for who, ticket in reversed(tickets.items()):  # the server's last, as it lists the others
         write_secret(folder / f"{who}.json", msgspec.json.format(msgspec.json.encode(ticket)).decode() + "\n")
+
+
+def claim(folder: Path) -> sqlite3.Connection | None:
+    """Hold a folder until this is closed or the process dies; None if another has it. SQLite's locks are portable."""
+    if not (path := folder / "_lock").exists():
+        write_secret(path, "")
+    holder = sqlite3.connect(path, timeout=0)
+    try:
+        holder.execute("begin exclusive")
+    except sqlite3.OperationalError:
+        holder.close()
+        return None
+    return holder
 
 
 def write_secret(path: Path, text: str) -> None:
@@ -132,9 +148,16 @@ def write_secret(path: Path, text: str) -> None:
         raise InputError(f"cannot write {path}: {error.strerror}") from None
 
 
-def choose(kind: str) -> Ticket:
-    """From the usual folder: the only seat, or else the only one for this kind of agent."""
-    server = read(FOLDER / f"{SERVER}.json")
+def choose(path: Path | None, kind: str) -> Ticket:
+    """With no path, from the usual folder: the only seat, or else the only one for this kind of agent."""
+    first, deadline = path or FOLDER / f"{SERVER}.json", time.monotonic() + STARTING_SECONDS
+    while not first.exists() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    if path is not None:
+        if (ticket := read(path)).seats:
+            raise InputError(f"{path} is the server's own ticket; use a seat's")
+        return ticket
+    server = read(first)
     seats = {FOLDER / f"{who}.json": read(FOLDER / f"{who}.json") for who in server.seats}
     alike = [each for each in seats.values() if each.kind.rpartition(":")[2] == kind.rpartition(":")[2]]
     if len(found := alike or [*seats.values()]) != 1:

@@ -60,7 +60,7 @@ class Examiner:
         for test in self.tests.values():
             test.traded.freeze()
         for name, forecast in self.world.forecasts.items():
-            self.prices[name].append(forecast.prices)
+            self.prices[name].append(np.full_like(forecast.prices, np.nan) if forecast.missing else forecast.prices)
 
     def reveal(self, outcome: int) -> None:
         world = self.world
@@ -96,5 +96,5 @@ class Examiner:
         tree = self.world.layout
         try:
             return Announcement(checked_forecast(agent.forecast(outlook), tree), tree)
-        except NoForecast:  # any stand-in would be evidence against a forecast that was never made
-            return Announcement(np.zeros(tree.leaves), tree, "did not arrive in time")
+        except NoForecast:
+            return Announcement(None, tree)

@@ -97,7 +97,8 @@ class Traded:
 
     def _check_forecast(self) -> None:
         if not (forecast := self.seat.world.forecasts[self.against]).coherent:
-            self.lapse(f"the forecast {forecast.flaw} at step {self.exchange.step}")
+            flaw = "did not arrive in time" if forecast.missing else "was incoherent"
+            self.lapse(f"the forecast {flaw} at step {self.exchange.step}")
 
     def lapse(self, why: str) -> None:
         self.log_evidence = math.nan

@@ -18,10 +18,12 @@ from .tape import Tape
 class Announcement:
     """A forecaster's forecast for the whole horizon."""
 
-    def __init__(self, given: Floats, tree: Layout, flaw: str = "was incoherent") -> None:
-        self.flaw = flaw  # what to say of it, if it is no probability measure
+    def __init__(self, given: Floats | None, tree: Layout) -> None:
+        """With None, none came. Agents then see even odds, which count as no forecast and are never recorded."""
+        self.missing = given is None
         self.arity = tree.arity
-        self.coherent = is_measure(given)
+        self.coherent = given is not None and is_measure(given)
+        given = np.full(tree.leaves, 1 / tree.leaves) if given is None else given
         self.leaves = given / given.sum() if self.coherent else given
         self.prices = tree.prices(self.leaves)
         self.leaves.flags.writeable = self.prices.flags.writeable = False

@@ -102,8 +102,7 @@ class Result(Analysis):
         )
 
     def summary(self) -> str:
-        missed = {} if self.served is None else self.served["missed_turns"]
-        return summarise(self.scenario, self.simulation, self.findings, self.verdicts, missed)
+        return summarise(self.scenario, self.simulation, self.findings, self.verdicts, self.served)
 
     def to_json(self) -> dict[str, Any]:
         """What `exchange run --json` prints. JSON has no infinity, so no evidence left is "-inf"."""

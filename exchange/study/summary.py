@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..sim.simulation import Simulation
 from ..theory.evidence import e_value
@@ -24,7 +24,11 @@ class Finding(NamedTuple):
 
 
 def summarise(
-    scenario: Scenario, simulation: Simulation, findings: list[Finding], verdicts: list[Finding], missed: dict[str, int]
+    scenario: Scenario,
+    simulation: Simulation,
+    findings: list[Finding],
+    verdicts: list[Finding],
+    served: dict[str, Any] | None,
 ) -> str:
     steps = simulation.steps_done
     lines = [f"{scenario.name}: {steps:,} step{'s' * (steps != 1)}, seed {scenario.top.seed}"]
@@ -48,7 +52,7 @@ def summarise(
     if not verdicts:
         lines += ["", "There is no sceptic, so no forecaster was tested."]
     notes = [*_house(simulation, scenario.market.insurance), *_refusals(simulation)]
-    notes += [f"{name} missed {count:,} of its turns: it was too slow, or away." for name, count in missed.items()]
+    notes += [] if served is None else _absences(served)
     return "\n".join(lines + [""] * bool(notes) + notes)
 
 
@@ -105,6 +109,14 @@ def _house(simulation: Simulation, insurance: float) -> list[str]:
             f"The defaults came to {debt:,.2f}: insurance paid {insured:,.2f}, winners paid "
             f"{abs(debt - insured - deficit):,.2f}, and {deficit:,.2f} is the exchange's deficit."
         )
+    return notes
+
+
+def _absences(served: dict[str, Any]) -> list[str]:
+    notes = [f"{name} missed {count:,} of its turns." for name, count in served["missed_turns"].items()]
+    for name, steps in served["restarts"].items():
+        again = f" and {len(steps) - 1:,} more times" * (len(steps) > 1)
+        notes.append(f"{name} was restarted at step {steps[0]:,}{again}, and lost whatever it had in memory.")
     return notes
 
 

@@ -113,6 +113,9 @@ def test_a_client_killed_in_its_turn_repeats_no_order_when_it_returns(rig):
     Path("dying.py").write_text(DYING.replace("== 3", "== 0"))
     exchange.connect("dying.py:Twice")
     assert server.result(PATIENCE).orders["quantity"].tolist() == [1, 2, 3, 4, 5]
+    assert "me was restarted at step 3" in exchange.load("run").summary()
+    with pytest.raises(exchange.InputError, match="the run in run has ended"):
+        exchange.serve("run")
 
 
 def test_orders_are_cancelled_on_disconnect_only_for_those_who_ask(rig):
@@ -151,7 +154,9 @@ def test_a_silent_seat_loses_its_orders_and_its_turns_and_the_market_goes_on(rig
 
 @on_mosquitto
 def test_a_missing_forecast_gives_no_e_value(rig):
-    server = rig.serve(scene(sticky(0.9), office(remote=True), kelly(sticky(0.9)), steps=300), timeout=0.5)
+    server = rig.serve(
+        scene(sticky(0.9), office(remote=True), kelly(sticky(0.9)), {"kind": "mixture"}, steps=300), timeout=0.5
+    )
     silent = rig.client("office")
     silent.ask("hello")
     assert silent.ask("done", turn=silent.turn(1)["turn"], answer=[0.5])["refused"]["reason"] == "bad_request"
@@ -159,7 +164,32 @@ def test_a_missing_forecast_gives_no_e_value(rig):
     result = server.result(PATIENCE)
     assert result.to_json()["sceptics"]["kelly"]["log_evidence"] is None
     assert "the forecast did not arrive in time at step 2" in result.summary()
-    assert "office missed 600 of its turns" in result.summary()
+    assert "office missed 301 of its turns" in result.summary()  # its first turn to act, and 300 forecasts
+    assert (
+        "refuted"
+        not in result.summary() + exchange.load("run").report("page.html").read_text().partition("<body")[2][:5000]
+    )
+    assert result.forecasts["probability"].isna().tolist() == [False] * 2 + [True] * 598
+
+
+@on_mosquitto
+def test_a_resumed_run_keeps_its_options_and_waits_for_its_seats(rig):
+    Path("s.toml").write_text(SCENARIO.replace("steps = 40", "steps = 3"))
+    server = rig.command("s.toml", "--out", "run", "--timeout", 0.1, "--step-seconds", 0.2)
+    me = rig.client("me")
+    me.ask("hello")
+    me.turn(1)
+    with pytest.raises(exchange.InputError, match="another server is using the tickets"):
+        exchange.serve("s.toml", out="other")
+    server.kill()
+    server.wait()
+    said = []
+    resumed = in_thread(exchange.serve, "run", say=said.append)
+    assert until(lambda: said)[0] == f"Resuming run at {rig.url}"
+    with pytest.raises(TimeoutError):
+        resumed.result(1)  # more than the timeout and the rest of the run together
+    assert me.result("hello")["step_seconds"] == 0.2
+    assert resumed.result(PATIENCE).steps == 3
 
 
 class Stop(BaseException):

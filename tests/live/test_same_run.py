@@ -156,6 +156,13 @@ def test_python_agents_of_each_role_trade_in_real_time(rig):
 
 
 @on_mosquitto
+def test_in_real_time_a_sceptic_still_gets_a_remote_forecasters_quotes(rig):
+    scenario = scene(iid(0.2, 0.8), office(iid(0.8, 0.2), remote=True), kelly(iid(0.2, 0.8)), steps=5)
+    result = served(rig, scenario, {"office": "forecaster"}, step_seconds=0.02)
+    assert result.to_json()["sceptics"] == exchange.run(scenario).to_json()["sceptics"]
+
+
+@on_mosquitto
 def test_tls_is_verified(rig):
     tickets.FOLDER.mkdir()
     words = shlex.split("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -days 1")
