@@ -10,10 +10,11 @@ from .. import INTERPRETED_BECAUSE
 from ..errors import AgentError, InputError
 from . import live, studies
 from .audit import audit
+from .memory import spare_address_space
 from .options import AsJson, Seed, Settings, overrides
 from .outcome import print_run
 from .reproduce import reproduce
-from .stopping import NO_MEMORY, stopping, whole_or_nothing
+from .stopping import NO_MEMORY, printing, stopping, whole_or_nothing
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -90,8 +91,10 @@ app.command()(reproduce)
 
 
 def main() -> None:
+    spare_address_space()
     try:
-        app(prog_name="exchange")
+        with printing():
+            app(prog_name="exchange")
     except (InputError, AgentError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)

@@ -7,13 +7,14 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 
 import pytest
 from typer.testing import CliRunner
 
 import exchange
-from exchange.cli.main import app
+from exchange.cli.main import app, main
+from exchange.cli.memory import spare_address_space
 from exchange.errors import WriteError
 
 resource = pytest.importorskip("resource")
@@ -99,6 +100,31 @@ def test_ctrl_c_and_no_memory(line, during, kept, failure, status, why, here, mo
     monkeypatch.setattr(during, fail)
     assert command(line) == (status, f"{why} {kept}\n")
     assert contents(here) == before
+
+
+def test_no_room_for_what_is_printed(tmp_path, monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["exchange", "--version"])
+    with (tmp_path / "out").open("w") as file, redirect_stdout(file), disk_of(0), pytest.raises(SystemExit, match="2"):
+        main()
+    assert capsys.readouterr().err == f"Error: cannot write the output: {os.strerror(errno.EFBIG)}\n"
+
+
+def test_a_reader_that_has_gone_is_no_error_to_print(monkeypatch, capsys):
+    monkeypatch.setattr("sys.argv", ["exchange", "--version"])
+    reading, writing = os.pipe()
+    os.close(reading)
+    with open(writing, "w") as pipe, redirect_stdout(pipe), pytest.raises(SystemExit, match="1"):
+        main()
+    assert capsys.readouterr().err == ""
+
+
+@pytest.mark.parametrize(("cap", "pool"), [(2**31, "system"), (resource.RLIM_INFINITY, None)])
+def test_arrow_reserves_nothing_under_a_memory_cap(cap, pool, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("os.environ", environment := {})
+        patch.setattr("resource.getrlimit", lambda _: (cap, cap))
+        spare_address_space()
+    assert environment.get("ARROW_DEFAULT_MEMORY_POOL") == pool
 
 
 def test_no_room_for_the_log_is_no_agents_fault_and_no_runs_result(tmp_path, monkeypatch):

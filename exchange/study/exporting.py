@@ -1,0 +1,90 @@
+"""Saves a report's figures and its main table as files for a paper."""
+
+import os
+from collections.abc import Iterable
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ..errors import InputError, WriteError, suggest
+from ..folders import new_file
+from .analysis import Analysis
+from .sweeps.stored import Sweep, short, shown
+
+PICTURES = ("pdf", "svg", "png")
+FORMATS = (*PICTURES, "tex", "csv")
+WIDTH_PIXELS = 680  # 13-pixel text is then about 9 points across a page's 16 cm
+
+
+def export(found: Analysis | Sweep, folder: str | os.PathLike[str], formats: Iterable[str]) -> list[Path]:
+    """Write each figure of a run or a sweep as "pdf", "svg" or "png", and its table as "tex" or "csv"."""
+    wanted = dict.fromkeys(each.strip().lower() for each in ([formats] if isinstance(formats, str) else formats))
+    for each in wanted:
+        if each not in FORMATS:
+            raise InputError(f"cannot export {each!r}; {suggest(each, FORMATS)}")
+    pictures = [each for each in wanted if each in PICTURES]
+    if pictures and find_spec("kaleido") is None:
+        raise InputError('pictures need Kaleido: in a clone, run pip install ".[figures]"')
+    target, written = Path(folder), []
+    try:
+        target.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise WriteError.of(target, error) from None
+    for each, spell in ("tex", _latex), ("csv", _csv):
+        if each in wanted:
+            with new_file(target / f"table.{each}") as draft:
+                draft.write_text(spell(found), encoding="utf-8")
+            written.append(target / f"table.{each}")
+    return written + (_draw(found.figures(), target, pictures) if pictures else [])
+
+
+def _draw(figures: dict[str, Any], folder: Path, formats: list[str]) -> list[Path]:
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    from kaleido import Kaleido
+    from kaleido.errors import ChromeNotFoundError
+
+    paths = {folder / f"{name}.{each}": figure for name, figure in figures.items() for each in formats}
+
+    async def draw() -> None:
+        async with Kaleido(mathjax=False) as browser:  # it would fetch MathJax from the network
+            for path, figure in paths.items():
+                size = {"width": WIDTH_PIXELS, "height": figure.layout.height or figure.layout.template.layout.height}
+                scale = 3 if path.suffix == ".png" else 1
+                picture = await browser.calc_fig(figure, opts={"format": path.suffix[1:], "scale": scale, **size})
+                with new_file(path) as draft:
+                    draft.write_bytes(picture)
+
+    try:
+        with ThreadPoolExecutor(1) as thread:  # a notebook's own thread has an event loop already
+            thread.submit(lambda: asyncio.run(draw())).result()
+    except ChromeNotFoundError:
+        raise InputError("pictures need Chrome or Chromium; install one, or run kaleido_get_chrome") from None
+    return [*paths]
+
+
+def _latex(found: Analysis | Sweep) -> str:
+    """For booktabs."""
+    if isinstance(found, Sweep):
+        table = found.overview()
+        table = table.assign(**{key: table[key].map(shown) for key in found.keys if key in table}).rename(columns=short)
+    else:
+        columns = ["sceptic", "against", "log_evidence", "ideal_log_evidence", "rejected_at", "profit"]
+        table = found.table("sceptics").reset_index()[columns]
+    style = table.rename(columns=lambda name: name.replace("_", " ")).style.hide(axis="index")
+    style = style.format(escape="latex", precision=3, na_rep="--").format_index(escape="latex", axis="columns")
+    return style.to_latex(hrules=True)
+
+
+def _csv(found: Analysis | Sweep) -> str:
+    table = found.cells if isinstance(found, Sweep) else found.table("sceptics").reset_index()
+    text = {name: table[name].map(_inert) for name in table if not pd.api.types.is_numeric_dtype(table[name])}
+    return table.assign(**{str(name): column for name, column in text.items()}).to_csv(index=False, lineterminator="\n")
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r")) else cell
