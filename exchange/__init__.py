@@ -20,6 +20,7 @@ _HOMES = {
     "sim.agent": ["Agent", "Forecaster", "Model", "Population", "Sceptic"],
     "sim.crowd": ["CrowdView"],
     "study.contract": ["check_agent"],
+    "study.exporting": ["export"],
     "study.gym": ["TradingEnv"],
     "sim.outlook": ["Outlook"],
     "sim.situation": ["Situation"],
@@ -58,6 +59,7 @@ if TYPE_CHECKING:
     from .sim.situation import Situation as Situation
     from .sim.view import View as View
     from .study.contract import check_agent as check_agent
+    from .study.exporting import export as export
     from .study.gym import TradingEnv as TradingEnv
     from .study.result import Result as Result
     from .study.running import run as run

@@ -5,6 +5,7 @@ commands are run, and a text block must be what the block before it printed.
 """
 
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -52,3 +53,7 @@ def test_examples_run_and_links_lead_somewhere(page, tmp_path, monkeypatch, caps
             assert not language, f"a {language} block must name its file, so that it can be run"
     for link in re.findall(r"\]\((?!http)([^)#]+)", text):
         assert (page.parent / link).exists(), link
+
+
+def test_the_page_of_keys_is_what_the_schema_gives():
+    assert runpy.run_path(str(ROOT / "docs/keys.py"))["page"]() == (ROOT / "docs/keys.md").read_text(encoding="utf-8")

@@ -58,6 +58,9 @@ def sweep(
 def report(
     folder: Folder,
     explain: Annotated[bool, typer.Option(help="For a run, attribute its loss by running it again.")] = True,
+    export: Annotated[
+        str | None, typer.Option(metavar="pdf,tex", help="Also write figures (pdf, svg, png) and a table (tex, csv).")
+    ] = None,
 ) -> None:
     """Write one offline HTML page on a run or a sweep, and print its path."""
     with stopping(lambda: f"Everything in {folder} is as it was."):
@@ -67,6 +70,12 @@ def report(
         with redirect_stdout(sys.stderr):
             written = found.report(path, explain) if isinstance(found, StoredRun) else found.report(path)
     print(written.resolve())
+    if export is not None:
+        with stopping(lambda: f"The report is whole, and so is each file in {folder / 'export'}."):
+            from ..study import exporting
+
+            files = exporting.export(found, folder / "export", export.split(","))
+        print(f"Exported to {folder / 'export'}: {', '.join(path.name for path in files)}", file=sys.stderr)
 
 
 def replay(folder: Folder) -> None:

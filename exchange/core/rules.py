@@ -18,16 +18,16 @@ class Fees:
     A maker's terms may be negative, as rebates. Fees round up to `round_to` on each order's running total.
     """
 
-    taker_per_contract: float = 0.0
-    taker_notional: float = 0.0
-    taker_rate: float = 0.0
-    maker_per_contract: float = 0.0
-    maker_notional: float = 0.0
-    maker_rate: float = 0.0
-    round_to: float | None = None  # currency; by default the money unit
+    taker_per_contract: float = 0.0  # for each contract that an incoming order fills
+    taker_notional: float = 0.0  # the same, times the price p
+    taker_rate: float = 0.0  # the same, times p (1 - p)
+    maker_per_contract: float = 0.0  # for each contract that a resting order fills
+    maker_notional: float = 0.0  # the same, times p
+    maker_rate: float = 0.0  # the same, times p (1 - p)
+    round_to: float | None = None  # fees round up to this much currency; by default the money unit
     profit: float = 0.0  # a share of the profit on each contract, with no offset for losses
     commission: float = 0.0  # a share of net winnings on the contracts that settle together
-    withdrawal: float = 0.0
+    withdrawal: float = 0.0  # a share of each withdrawal
     interest: float = 0.0  # paid on cash at each reveal
 
     def __post_init__(self) -> None:

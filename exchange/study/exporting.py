@@ -1,6 +1,7 @@
 """Saves a report's figures and its main table as files for a paper."""
 
 import os
+import re
 from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
@@ -67,16 +68,23 @@ def _draw(figures: dict[str, Any], folder: Path, formats: list[str]) -> list[Pat
 
 
 def _latex(found: Analysis | Sweep) -> str:
-    """For booktabs."""
+    """For booktabs. A sweep's columns that never vary become comments, so that the rest fit a page."""
+    notes = []
     if isinstance(found, Sweep):
         table = found.overview()
         table = table.assign(**{key: table[key].map(shown) for key in found.keys if key in table}).rename(columns=short)
+        same = [name for name in table if len(table) > 1 and table[name].nunique() == 1]
+        notes = ["95% intervals are in brackets", *(f"{name}: {table[name].iloc[0]}" for name in same)]
+        table = table.drop(columns=same)
+        notes = [note for note in notes if not note.endswith(": -")]
     else:
         columns = ["sceptic", "against", "log_evidence", "ideal_log_evidence", "rejected_at", "profit"]
         table = found.table("sceptics").reset_index()[columns]
     style = table.rename(columns=lambda name: name.replace("_", " ")).style.hide(axis="index")
     style = style.format(escape="latex", precision=3, na_rep="--").format_index(escape="latex", axis="columns")
-    return style.to_latex(hrules=True)
+    body = re.sub(r"\((\S+) to ([^)]+)\)", r"{\\scriptsize [\1, \2]}", style.to_latex(hrules=True))
+    body = re.sub(r"(?<=[ \[])-(?=\d)", "$-$", body)
+    return "".join(f"% {' '.join(note.split())}\n" for note in notes) + "{\\small\n" + body + "}\n"
 
 
 def _csv(found: Analysis | Sweep) -> str:

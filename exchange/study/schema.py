@@ -1,4 +1,7 @@
-"""The keys of a scenario file, other than those of agents' and models' own constructors."""
+"""The keys of a scenario file, other than those of agents' and models' own constructors.
+
+docs/keys.py makes the reference page from these classes, with the comment beside each field.
+"""
 
 import math
 from dataclasses import dataclass, field
@@ -36,42 +39,42 @@ Steps = Annotated[float, Meta(ge=0, le=1e9)]
 
 @dataclass(kw_only=True)
 class Top:
-    format: Count = FORMAT
-    description: str = ""
-    seed: Annotated[int, Meta(ge=0)] = 1
-    steps: Count | None = None
-    alpha: Annotated[float, Meta(gt=0, lt=1)] = 0.05
-    close: Count | None = None
-    settlement: dict[str, Any] | None = None
-    market: dict[str, Any]
-    reality: Any
-    news: list[dict[str, Any]] = field(default_factory=list)
-    agents: list[dict[str, Any]] = field(default_factory=list)
+    format: Count = FORMAT  # the version of this file format
+    description: str = ""  # free text
+    seed: Annotated[int, Meta(ge=0)] = 1  # fixes every random draw
+    steps: Count | None = None  # how many outcomes are revealed; required unless Reality is a file
+    alpha: Annotated[float, Meta(gt=0, lt=1)] = 0.05  # the test rejects when the evidence reaches 1 / alpha
+    close: Count | None = None  # the last step with trading
+    settlement: dict[str, Any] | None = None  # ends the run at fractional prices
+    market: dict[str, Any]  # the contracts and the rules
+    reality: Any  # a model or a CSV file, which gives the outcomes
+    news: list[dict[str, Any]] = field(default_factory=list)  # signals between reveals
+    agents: list[dict[str, Any]] = field(default_factory=list)  # who takes part
 
 
 @dataclass(kw_only=True)
 class Market:
-    outcomes: list[str | int]
-    horizon: Count = 1
-    venue: Venue | None = None
-    tick: Positive = 0.001
-    lot: Positive = 1.0
-    margin: Margin = "full"
-    mechanism: Literal["book", "auction", "lmsr"] = "book"
-    auctions: Annotated[int, Meta(ge=1, le=10**6)] = 1
-    liquidity: Positive = 1000.0
-    implied: bool = False
-    self_trade: SelfTrade = "cancel_resting"
-    netting: bool = True
-    stake_limit: float = 1.0
-    position_limit: Limit | None = None
-    cost_limit: Limit | None = None
-    initial_margin: float = 0.25
-    maintenance_margin: float | None = None
-    margin_call_steps: Steps = 0.5
-    mark_depth: Positive = 100.0
-    insurance: Cash = 0.0
-    fees: Fees = field(default_factory=Fees)
+    outcomes: list[str | int]  # two or more labels; lists of probabilities follow this order
+    horizon: Count = 1  # contracts cover the next 1 to `horizon` outcomes
+    venue: Venue | None = None  # a preset, which your own keys override
+    tick: Positive = 0.001  # the price step, from 1e-9 to 0.5; it must divide 1
+    lot: Positive = 1.0  # the quantity step
+    margin: Margin = "full"  # what collateral an account needs
+    mechanism: Literal["book", "auction", "lmsr"] = "book"  # how orders meet
+    auctions: Annotated[int, Meta(ge=1, le=10**6)] = 1  # clearings in a step, in an auction
+    liquidity: Positive = 1000.0  # the dealer's b, under LMSR
+    implied: bool = False  # match orders across the tree
+    self_trade: SelfTrade = "cancel_resting"  # which order goes when an account meets itself
+    netting: bool = True  # if false, collateral is held contract by contract
+    stake_limit: float = 1.0  # the worst-case loss is at most this share of capital, up to 1
+    position_limit: Limit | None = None  # contracts held or on order, on one side of one contract
+    cost_limit: Limit | None = None  # what those may cost
+    initial_margin: float = 0.25  # the share of its risk that a leveraged account needs for an order
+    maintenance_margin: float | None = None  # the share below which it gets a call; by default half of that
+    margin_call_steps: Steps = 0.5  # the time that it has to meet a call
+    mark_depth: Positive = 100.0  # the contracts behind a mark
+    insurance: Cash = 0.0  # the insurance fund at the start
+    fees: Fees = field(default_factory=Fees)  # costs, rebates and interest
 
     def exchange(self) -> Exchange:
         if self.implied and self.mechanism != "book":
@@ -114,8 +117,8 @@ class Market:
 
 @dataclass(kw_only=True)
 class Settlement:
-    prices: list[Probability]
-    forecast: bool = False
+    prices: list[Probability]  # one for each path to the horizon, on the tick grid and summing to 1
+    forecast: bool = False  # whether these values are what was forecast, and so count as evidence
 
     def on(self, exchange: Exchange) -> FinalPrices:
         ticks = np.array(self.prices) * int(exchange.grid.ticks)
@@ -132,22 +135,22 @@ class Settlement:
 class Terms:
     """What every agent's table may hold."""
 
-    name: Annotated[str, Meta(min_length=1, max_length=200)]
-    kind: Any = None  # only a remote seat may have none
-    remote: bool | None = None
-    count: Annotated[int, Meta(ge=0, le=MAX_AGENTS)] = 1
-    cash: Cash | None = None
-    reserve: Cash = 0.0
-    margin: Margin | None = None
-    sceptic: bool | None = None
-    against: str | None = None
-    stake: Positive | None = None
-    every: Steps | None = None
-    poisson: Annotated[float, Meta(gt=0, le=1e7)] | None = None
-    wake_on: list[Event] | None = None
-    latency: Steps | None = None
-    data_latency: Steps | None = None
-    jitter: Steps | None = None
+    name: Annotated[str, Meta(min_length=1, max_length=200)]  # by default, the kind
+    kind: Any = None  # built in, or `file.py:Class` or `module:Class`; only a remote seat may have none
+    remote: bool | None = None  # joins over MQTT when the scenario is served
+    count: Annotated[int, Meta(ge=0, le=MAX_AGENTS)] = 1  # copies, named `NAME-1` and so on; 0 for none
+    cash: Cash | None = None  # a fixed bankroll; 1,000 by default for a trader
+    reserve: Cash = 0.0  # money outside the exchange, for margin calls and `view.deposit`
+    margin: Margin | None = None  # by default, the market's
+    sceptic: bool | None = None  # keep evidence for a trader too; with no `kind`, it is a `mixture`
+    against: str | None = None  # the forecaster that a sceptic tests; by default, each
+    stake: Positive | None = None  # the capital that a sceptic is kept near; by default 1e6 times max(1, `lot`)
+    every: Steps | None = None  # the time between its regular turns; by default 1, or none with `poisson`
+    poisson: Annotated[float, Meta(gt=0, le=1e7)] | None = None  # the mean number of random wake-ups in a step
+    wake_on: list[Event] | None = None  # events that wake it too; by default, its class's
+    latency: Steps | None = None  # the time that its commands take to arrive
+    data_latency: Steps | None = None  # the age of the market that it sees, below 1
+    jitter: Steps | None = None  # the mean of an exponential delay added to each of those
 
     def timing(self, usual_events: Any) -> Timing:
         if self.every and self.every < 1e-7:
@@ -172,8 +175,8 @@ class Terms:
 
 @dataclass(kw_only=True)
 class NewsKeys:
-    at: Annotated[float, Meta(ge=0, le=0.999999)] = 0.5
-    accuracy: Probability
-    ahead: Annotated[int, Meta(ge=1, le=12)] = 1
-    private: bool = False
-    to: list[str] | None = None
+    at: Annotated[float, Meta(ge=0, le=0.999999)] = 0.5  # when in the step the signal comes
+    accuracy: Probability  # the chance that it names the true outcome
+    ahead: Annotated[int, Meta(ge=1, le=12)] = 1  # which outcome it is about: 1 is the next
+    private: bool = False  # whether each hearer gets an independent signal
+    to: list[str] | None = None  # the agents who hear it; by default, all

@@ -37,7 +37,8 @@ class SweepReport(Report):
             "A run that never rejects counts at its full length, so the mean is too low where the power is below 100%."
         )
         self.add("Time to rejection", text, steps=self._steps())
-        self.add("Power", "The share of runs that have rejected by each step.", power=self._power())
+        some = f" It shows {MOST_LINES} of the {len(self.cells):,} rows below." * (len(self.cells) > MOST_LINES)
+        self.add("Power", f"The share of runs that have rejected by each step.{some}", power=self._power())
         text = (
             "The share of runs that reject when the forecaster is made right. The dashed line is the level of the test."
         )

@@ -119,7 +119,9 @@ class StoredSweep(Sweep):
 
 
 def short(key: str) -> str:
-    return key.removeprefix("market.").removeprefix("agents.")
+    """A varied key in words."""
+    *owners, last = key.removeprefix("market.").removeprefix("agents.").split(".")
+    return " ".join([*(owners if owners != ["fees"] or "_" not in last else []), last.replace("_", " ")])
 
 
 def shown(value: object) -> str:
@@ -128,4 +130,10 @@ def shown(value: object) -> str:
 
 def _interval(form: str, value: float, low: float, high: float) -> str:
     middle, *ends = ("not yet" if each == math.inf else format(each, form) for each in (value, low, high))
-    return "-" if math.isnan(value) else middle if math.isnan(low) else f"{middle} ({ends[0]} to {ends[1]})"
+    return (
+        "-"
+        if math.isnan(value)
+        else middle
+        if math.isnan(low) or low == math.inf
+        else f"{middle} ({ends[0]} to {ends[1]})"
+    )
