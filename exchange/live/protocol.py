@@ -242,6 +242,7 @@ OPS = {
 }
 # Lax, so that "nan" and "inf" pass for numbers, which JSON lacks.
 _REQUESTS: Any = msgspec.json.Decoder(Union[*OPS.values()], strict=False)
+NOT_JSON = msgspec.DecodeError, UnicodeError, RecursionError
 
 
 class _Envelope(Struct):
@@ -258,7 +259,7 @@ def decode(payload: bytes) -> Request:
     """Raises Unreadable, with the request's id if it has one."""
     try:
         request: Request = _REQUESTS.decode(payload)
-    except (ValueError, RecursionError) as error:
+    except NOT_JSON as error:
         raise _explain(payload, str(error)) from None
     if request.v != VERSION or (request.id == 0 and isinstance(request, Command)):
         raise _explain(payload, "a command needs an `id` of 1 or more")
@@ -268,7 +269,7 @@ def decode(payload: bytes) -> Request:
 def _explain(payload: bytes, problem: str) -> Unreadable:
     try:
         envelope = msgspec.json.decode(payload, type=_Envelope)
-    except (ValueError, RecursionError):
+    except NOT_JSON:
         return Unreadable("malformed", f"not a JSON object: {problem[:200]}")
     if envelope.v != VERSION:
         refusal = Unreadable("bad_version", f"this exchange speaks version {VERSION} of the protocol")

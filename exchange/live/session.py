@@ -9,7 +9,7 @@ import msgspec
 
 from ..errors import InputError
 from .link import Link
-from .protocol import MAX_REQUEST_BYTES, VERSION, encode
+from .protocol import MAX_REQUEST_BYTES, NOT_JSON, VERSION, encode
 from .tickets import Ticket
 
 REPEAT_SECONDS = 0.5
@@ -99,7 +99,7 @@ class Session:
         return progress
 
     def _deliver(self, topic: str, payload: bytes) -> None:
-        with suppress(ValueError, KeyError, TypeError):
+        with suppress(*NOT_JSON, KeyError, TypeError):
             message = msgspec.json.decode(payload)
             if message["type"] == "reply":
                 self._reply = message if message["id"] == self._id else self._reply

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from ..errors import InputError
+from .protocol import NOT_JSON
 
 FORMAT = 1
 FOLDER = Path(".tickets")
@@ -87,7 +88,7 @@ def read(path: Path) -> Ticket:
         ticket = msgspec.json.decode(path.read_text(encoding="utf-8-sig"), type=Ticket)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}; `exchange serve` writes the tickets") from None
-    except ValueError as error:
+    except NOT_JSON as error:
         raise InputError(f"{path} is not a ticket: {error}") from None
     if ticket.format > FORMAT:
         raise InputError(f"{path}: this version reads formats up to {FORMAT}; upgrade prefix-exchange")
