@@ -12,7 +12,7 @@ demo: .venv/.built
 	$(BIN)/exchange report build/demo
 
 test: .venv/.built .venv/.test
-	$(BIN)/python -m pytest -q -n auto
+	OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -q -n auto --dist worksteal
 
 lint: .venv/.built .venv/.lint
 	$(BIN)/ruff check .

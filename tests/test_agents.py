@@ -120,3 +120,17 @@ class Fiddler(Agent):
 def test_the_view_reaches_every_kind_of_order():
     run = exchange.run(scene(script(1), office(spread=0.1), {"kind": "test_agents:Fiddler"}, fees={"withdrawal": 0.05}))
     assert run.orders["status"][4:6].tolist() == ["amended", "expired"]
+
+
+def test_the_summary_says_when_a_makers_own_small_quotes_starve_a_sceptic():
+    class Small(exchange.Forecaster):
+        def forecast(self, view):
+            return [0.5, 0.5]
+
+        def act(self, view):
+            view.quote([0.49] * 2, [0.51] * 2, self.size or 100)
+
+    scenario = scene(iid(0.1, 0.9), {"name": "office", "kind": Small}, kelly(iid(0.1, 0.9)), steps=5)
+    assert "kelly took all that a book offered in 100% of the turns" in exchange.run(scenario).summary()
+    for settings in {"agents.office.size": 100}, {"agents.kelly.stake": 10}:
+        assert "took all" not in exchange.run(scenario, set=settings).summary()

@@ -243,3 +243,10 @@ def test_an_agent_that_exits_is_a_failed_run():
             sys.exit(0)
 
     assert "SystemExit" in exchange.sweep("coin", seeds=1, agents={"me": Quitter}, jobs=1)["error"][0]
+
+
+def test_a_key_that_changes_nothing_is_named_and_unfinished_runs_are_drawn_as_bounds():
+    vary = {"agents.office.spread": [0, 0.04], "market.initial_margin": [0.25, 0.5]}
+    sweep = exchange.Sweep(exchange.sweep("coin", vary, 2, set={"steps": 3}, jobs=1, explain=0, null=0))
+    assert sweep.notes() == ["Varying market.initial_margin changed no run."]
+    assert set(sweep.figures()["steps"].data[0].marker.symbol) == {"triangle-up"}

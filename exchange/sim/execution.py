@@ -133,9 +133,10 @@ def rebalance_once(seat: Seat, rule: Rule, lookahead: int) -> bool:
         for index, lots in enumerate(wanted)
         if abs(lots) > 0.25
     ]
-    sizes = [
-        min(abs(wanted[index]), sum(lots * weight for _, lots, _, weight in offers)) for index, _, offers in trades
-    ]
+    depths = [sum(lots * weight for _, lots, _, weight in offers) for _, _, offers in trades]
+    sizes = [min(abs(wanted[index]), depth) for (index, _, _), depth in zip(trades, depths, strict=True)]
+    seat.trading_turns += bool(trades)
+    seat.shallow_turns += any(0 < depth < size + 1 for depth, size in zip(depths, sizes, strict=True))
     limits = [_walk(offers, size)[0] for (_, _, offers), size in zip(trades, sizes, strict=True)]
 
     def send(share: float, dry_run: bool) -> None:

@@ -42,6 +42,7 @@ class Seat:
         self.line: Line | None = None  # set if its orders have latency
         self.seen: Snapshot | None = None  # set while it acts on old market data
         self.woken_by: tuple[str, ...] = SCHEDULED
+        self.trading_turns = self.shallow_turns = 0  # of a sceptic; in the latter it took a whole side of a book
         self.refusals: Counter[str] = Counter()
         self.last_refusal: Rejected | None = None
         self.on_refusal: Callable[[], None] | None = None

@@ -215,6 +215,8 @@ def _reword(problem: str, value: Any, hint: Any) -> str:
     if problem.startswith(NOT_A_CHOICE):
         given = problem.removeprefix(NOT_A_CHOICE)
         return f"{given} is not allowed; {suggest(given[1:-1], _choices(hint))}"
+    if not isinstance(value, list) and typing.get_origin(hint) is not list and (choices := _choices(hint)):
+        return f"{value!r} is not allowed; {suggest('', choices)}"
     problem = re.sub(r"`[^`]*\|[^`]*`", lambda found: found[0].replace(" | null", "").replace(" | ", "` or `"), problem)
     for name, words in TYPE_WORDS.items():
         problem = problem.replace(name, words)

@@ -66,7 +66,8 @@ def check_agent(agent: Any, outcomes: Sequence[str] = ("dry", "rain"), horizons:
                 raise AgentError(f"in {where}, {error}{hint}") from error
             except InputError as error:
                 problem = str(error).removeprefix(f"scenario: agents.{NAME}.")
-                raise InputError(f"{problem} (give the agent's keys with --set, or in a table)") from None
+                hint = " (give the agent's keys with --set, or in a table)" * ("key" in problem)
+                raise InputError(problem + hint) from None
             tried.append(where)
     return tried
 

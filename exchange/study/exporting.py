@@ -71,10 +71,10 @@ def _latex(found: Analysis | Sweep) -> str:
     """For booktabs. A sweep's columns that never vary become comments, so that the rest fit a page."""
     notes = []
     if isinstance(found, Sweep):
-        table = found.overview()
+        table = found.overview(ideal=True)
         table = table.assign(**{key: table[key].map(shown) for key in found.keys if key in table}).rename(columns=short)
         same = [name for name in table if len(table) > 1 and table[name].nunique() == 1]
-        notes = ["95% intervals are in brackets", *(f"{name}: {table[name].iloc[0]}" for name in same)]
+        notes = [*_method(found), *(f"{name}: {table[name].iloc[0]}" for name in same)]
         table = table.drop(columns=same)
         notes = [note for note in notes if not note.endswith(": -")]
     else:
@@ -82,9 +82,23 @@ def _latex(found: Analysis | Sweep) -> str:
         table = found.table("sceptics").reset_index()[columns]
     style = table.rename(columns=lambda name: name.replace("_", " ")).style.hide(axis="index")
     style = style.format(escape="latex", precision=3, na_rep="--").format_index(escape="latex", axis="columns")
-    body = re.sub(r"\((\S+) to ([^)]+)\)", r"{\\scriptsize [\1, \2]}", style.to_latex(hrules=True))
+    body = re.sub(
+        r"\((\S+) to ([^)]+)\)",
+        r"{\\scriptsize [\1, \2]}",
+        style.to_latex(hrules=True, column_format="r" * table.shape[1]),
+    )
     body = re.sub(r"(?<=[ \[])-(?=\d)", "$-$", body)
     return "".join(f"% {' '.join(note.split())}\n" for note in notes) + "{\\small\n" + body + "}\n"
+
+
+def _method(sweep: Sweep) -> list[str]:
+    results = sweep.results
+    return [
+        "95% intervals are in brackets",
+        f"steps: {' or '.join(f'{each:,.0f}' for each in results['steps'].dropna().unique())}",
+        *([] if "alpha" in sweep.keys else [f"level of the test: {results.attrs.get('alpha', 0.05)}"]),
+        f"runs behind the false alarms: {results.dropna(subset='false_alarm')['seed'].nunique() or '-'}",
+    ]
 
 
 def _csv(found: Analysis | Sweep) -> str:

@@ -13,7 +13,9 @@ import numpy as np
 from ..errors import InputError, suggest
 from .builder import Table
 from .plugins import split_kind, title
+from .schema import Top
 
+TOP_KEYS = Top.__dataclass_fields__
 DEFAULT_SCEPTIC = "mixture"
 MAX_FILE_BYTES = 64 * 10**6
 MAX_DEPTH = 50  # of tables and lists within each other
@@ -72,6 +74,10 @@ def override(tables: Table, key: str, value: Any) -> None:
             raise InputError(f"cannot set {key}: write agents.NAME.KEY; {suggest(key.split('.')[1], agents)}")
         table, rest = agents[name], key.removeprefix(f"agents.{name}.")
     *parents, last = rest.split(".")
+    if table is tables and not parents and key not in TOP_KEYS and isinstance(tables.get("agents"), list):
+        owners = [agent_name(each) for each in tables["agents"] if isinstance(each, dict) and key in each]
+        if owners:
+            raise InputError(f"cannot set {key}: did you mean 'agents.{owners[0]}.{key}'?")
     for parent in parents:
         table = table.setdefault(parent, {})
         if not isinstance(table, dict):

@@ -51,7 +51,7 @@ def summarise(
         ]
     if not verdicts:
         lines += ["", "There is no sceptic, so no forecaster was tested."]
-    notes = [*_house(simulation, scenario.market.insurance), *_refusals(simulation)]
+    notes = [*_house(simulation, scenario.market.insurance), *_refusals(simulation), *_thin_books(simulation)]
     notes += [] if served is None else _absences(served)
     return "\n".join(lines + [""] * bool(notes) + notes)
 
@@ -110,6 +110,16 @@ def _house(simulation: Simulation, insurance: float) -> list[str]:
             f"{abs(debt - insured - deficit):,.2f}, and {deficit:,.2f} is the exchange's deficit."
         )
     return notes
+
+
+def _thin_books(simulation: Simulation) -> list[str]:
+    """A forecaster's own code can quote small sizes, which the choice of a sceptic's stake knows nothing of."""
+    return [
+        f"{name} took all that a book offered in {seat.shallow_turns / seat.trading_turns:.0%} of the turns in "
+        f"which it traded, so its stake of {test.traded.stake:,.0f} is too large here. Give it a smaller `cash`."
+        for name, test in simulation.examiner.tests.items()
+        if test.traded.stake is not None and 2 * (seat := test.traded.seat).shallow_turns > seat.trading_turns
+    ]
 
 
 def _absences(served: dict[str, Any]) -> list[str]:

@@ -31,7 +31,7 @@ class Report:
 def stacked_losses(labels: Sequence[str], parts: pd.DataFrame) -> go.Figure:
     """`parts` has a column for each of PARTS."""
     chart = figure("log evidence lost", "", barmode="relative", height=150 + 34 * len(labels), showlegend=True)
-    chart.update_yaxes(autorange="reversed", type="category")
+    chart.update_yaxes(autorange="reversed", type="category", ticksuffix="  ")
     for index, part in enumerate(PARTS):
         if (parts[part].abs() > 1e-4).any():
             shade = GREY if part == "other" else colour(index)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -28,14 +29,11 @@ class SweepReport(Report):
         self.add("Growth of evidence", text, growth=self._growth())
         explained = self.cells.dropna(subset="lost_to_other").head(40)
         parts = explained[[f"lost_to_{part}" for part in PARTS]].set_axis(list(PARTS), axis=1)
-        self.add(
-            "What each friction cost",
-            ATTRIBUTION,
-            attribution=stacked_losses(self._labels(explained, self.keys), parts),
-        )
-        text = (
-            "A run that never rejects counts at its full length, so the mean is too low where the power is below 100%."
-        )
+        seeds = sweep.results.dropna(subset="lost_to_other")["seed"].nunique()
+        losses = stacked_losses(self._labels(explained, self.keys), parts)
+        losses.update_xaxes(title_text=f"log evidence lost, the mean of {seeds:,} seed{'s' * (seeds != 1)}")
+        self.add("What each friction cost", f"{ATTRIBUTION} --explain sets the number of seeds.", attribution=losses)
+        text = "A run that never rejects counts at its full length. Where there is one, a triangle marks a lower bound."
         self.add("Time to rejection", text, steps=self._steps())
         some = f" It shows {MOST_LINES} of the {len(self.cells):,} rows below." * (len(self.cells) > MOST_LINES)
         self.add("Power", f"The share of runs that have rejected by each step.{some}", power=self._power())
@@ -43,7 +41,7 @@ class SweepReport(Report):
             "The share of runs that reject when the forecaster is made right. The dashed line is the level of the test."
         )
         alarms = self._lines("false_alarms", "false alarms").add_hline(
-            self.alpha, line={"color": GREY, "dash": "dash", "width": 1}
+            self.alpha, line={"color": GREY, "dash": "dash", "width": 1}, annotation_text="level of the test"
         )
         self.add("False alarms", text, false_alarms=alarms.update_yaxes(tickformat=".0%", rangemode="tozero"))
         if len(self.keys) >= 2:
@@ -104,11 +102,14 @@ class SweepReport(Report):
         along = self.cells[self.keys[0]] if self._numeric() else None
         wide = along is not None and 0 < 50 * along.min() < along.max()
         chart.update_xaxes(type="category" if along is None else "log" if wide else "linear")
+        if along is not None and along.nunique() <= MOST_LINES and _well_spaced(np.log(along) if wide else along):
+            chart.update_xaxes(tickvals=along.unique(), ticktext=[*map(shown, along.unique())])
         for index, name, own, x in self._series():
             if own[column].notna().any():
+                bound = (own["censored"] > 0) & (column == "mean_steps")
                 error = {
-                    "array": own[f"{column}_high"] - own[column],
-                    "arrayminus": own[column] - own[f"{column}_low"],
+                    "array": (own[f"{column}_high"] - own[column]).mask(bound),
+                    "arrayminus": (own[column] - own[f"{column}_low"]).mask(bound),
                     "thickness": 1.2,
                 }
                 mode = "markers" if along is None else "lines+markers"
@@ -119,20 +120,22 @@ class SweepReport(Report):
                     name=name,
                     mode=mode,
                     line_color=colour(index),
-                    marker_size=8,
+                    marker_size=max(6, 11 - 2 * index),  # so that one point does not hide another
+                    marker_symbol=np.where(bound, "triangle-up", "circle"),
                     offsetgroup=index,
                 )
         return chart
 
     def _growth(self) -> go.Figure:
         chart = self._lines("growth", "log evidence a step")
+        shared = len({tuple(own["ideal_growth"].round(9).astype(str)) for _, _, own, _ in self._series()}) == 1
         for index, _, own, x in self._series():
-            if own["ideal_growth"].notna().any():
-                line = {"color": colour(index), "dash": "dot", "width": 1.5}
+            if own["ideal_growth"].notna().any() and not (shared and index):
+                line = {"color": GREY if shared else colour(index), "dash": "dot", "width": 1.5}
                 chart.add_scatter(
                     x=x,
                     y=own["ideal_growth"],
-                    name="dotted: ideal",
+                    name="ideal" if shared else "dotted: ideal",
                     mode="lines",
                     line=line,
                     showlegend=index == 0,
@@ -142,6 +145,11 @@ class SweepReport(Report):
 
     def _steps(self) -> go.Figure:
         chart = self._lines("mean_steps", "mean steps to rejection").update_yaxes(rangemode="tozero")
+        if self.cells["censored"].any():
+            marker = {"symbol": "triangle-up", "color": GREY, "size": 10}
+            chart.add_scatter(
+                x=[None], y=[None], mode="markers", marker=marker, name="at least: some runs never rejected"
+            )
         return self._with_closed_form(chart, f"closed form: ln {1 / self.alpha:.4g} / growth", inverted=True)
 
     def _with_closed_form(self, chart: go.Figure, title: str, inverted: bool) -> go.Figure:
@@ -168,7 +176,7 @@ class SweepReport(Report):
         own = self.cells[self.cells["sceptic"] == self.cells["sceptic"].iloc[0]]
         grid = own.pivot_table(column, index=self.keys[1], columns=self.keys[0], sort=False, dropna=False)
         chart = figure(short(self.keys[0]), short(self.keys[1]), xaxis_type="category", yaxis_type="category")
-        x, y = ([plain(value) for value in axis] for axis in (grid.columns, grid.index))
+        x, y = ([plain(shown(value)) for value in axis] for axis in (grid.columns, grid.index))
         text = f"%{{z:{form}}}" if grid.size <= 150 else None
         return chart.add_heatmap(
             x=x,
@@ -180,3 +188,9 @@ class SweepReport(Report):
             xgap=2,
             ygap=2,
         )
+
+
+def _well_spaced(values: Any) -> bool:
+    """Whether each value has room for a label of its own."""
+    places = np.unique(values)
+    return len(places) == 1 or bool(np.diff(places).min() > np.ptp(places) / 14)

@@ -16,6 +16,8 @@ from .columns import COLUMNS
 from .plan import FORMAT, SweepRecord
 from .statistics import summarise, varied_keys
 
+CAUSES = {"other": "from other causes", "tick_and_lot": "the tick and the lot"}
+
 
 class Sweep:
     """`results` has a row for each run and sceptic, and `cells` the statistics."""
@@ -54,18 +56,19 @@ class Sweep:
         lost = {part: worst[f"lost_to_{part}"] for part in PARTS if worst[f"lost_to_{part}"] > 0.01}
         if lost:
             largest = max(lost, key=lost.__getitem__)
-            text += f"; most of the loss is to {'other causes' if largest == 'other' else largest.replace('_', ' ')}"
+            text += f"; there, the largest part of the gap to the ideal market is {CAUSES.get(largest, largest)}"
         return (
             text + "." + " That is within chance of no growth at all." * bool(best["growth_low"] <= 0 < best["growth"])
         )
 
-    def overview(self) -> pd.DataFrame:
+    def overview(self, ideal: bool = False) -> pd.DataFrame:
         """The main figures as text, each with its 95% interval."""
         cells = self.cells
         if cells.empty:
             return cells
         columns = {
             "growth a step": ("growth", "z.4f"),
+            **({"ideal growth": ("ideal_growth", "z.4f")} if ideal else {}),
             "power": ("power", ".0%"),
             "false alarms": ("false_alarms", ".0%"),
             "median steps to reject": ("median_steps", ",.0f"),
@@ -85,7 +88,13 @@ class Sweep:
             notes.append(f"Some reruns for the attribution or the false alarms failed. The first: {noted.iloc[0]}")
         if lapsed := self.results["lapsed"].count():
             notes.append(f"{lapsed:,} results have no e-value, and are left out of the growth.")
-        return notes
+        return notes + [f"Varying {key} changed no run." for key in self.keys if self._idle(key)]
+
+    def _idle(self, key: str) -> bool:
+        others = [each for each in (*self.keys, "seed", "sceptic") if each != key]
+        figures = self.results[["digest", "log_evidence", "ideal_log_evidence", "rejected_at"]]
+        variety = figures.groupby([self.results[each] for each in others], dropna=False).nunique(dropna=False)
+        return self.results[key].nunique() > 1 and self.failures.empty and bool((variety == 1).all(axis=None))
 
     def summary(self) -> str:
         table = [self.overview().to_string(index=False)] * (not self.cells.empty)
