@@ -8,7 +8,7 @@ from .account import Account, Holding
 from .book import Book
 from .codes import AT_REVEAL, COMMISSION, INTEREST, MAX_MONEY, PAID, PROFIT_FEE, REVEALED, SETTLED
 from .refusals import Rejected
-from .state import State
+from .state import CACHED_ACCOUNTS, PREFETCHED, State
 from .tariff import share
 
 CACHED_ORDERS: Final = 2000  # about what stays in the processor's cache
@@ -23,7 +23,10 @@ def reveal(state: State, outcome: i64) -> None:
     winner = tree.first(1) + outcome
     tree.roll(outcome)
     resting = state.resting.size
+    crowded = len(state.accounts) > CACHED_ACCOUNTS
     for account in state.accounts:
+        if crowded and account.number % PREFETCHED == 0:
+            state.prefetch_settlement(account.number)
         _pay_interest(state, account)
         if state.resting.size > 0:
             orders = state.open_orders(account)

@@ -163,7 +163,23 @@ class State:
         if 0 <= number < len(self.accounts):
             account = self.accounts[number]
             recent = account.recent
-            self.prefetched ^= account.turnover if recent is None else recent.position ^ recent.selling_cost
+            if recent is not None:
+                self.prefetched ^= recent.position ^ recent.selling_cost
+            else:  # its first order in this step
+                self._prefetch_holdings(account, account.spare)
+
+    def prefetch_settlement(self, start: i64) -> None:
+        """Likewise, read what settling the next few accounts will change."""
+        for number in range(start, min(start + PREFETCHED, len(self.accounts))):
+            self._prefetch_holdings(self.accounts[number], self.accounts[number].recent)
+
+    def _prefetch_holdings(self, account: Account, holding: Holding | None) -> None:
+        self.prefetched ^= account.order_count ^ i64(account.holdings.slots[0] is None)
+        if holding is not None:
+            self.prefetched ^= holding.position ^ holding.flow ^ len(holding.children)
+        root = account.root
+        if root is not None:
+            self.prefetched ^= root.position ^ root.flow ^ len(root.children)
 
     def prefetch_neighbours(self, orders: list[Order]) -> None:
         """Likewise, read what cancelling these orders will change."""

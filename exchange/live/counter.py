@@ -120,7 +120,7 @@ class Counter:
         tape = self.recorder.simulation.world.tape
         tape.catch_up()
         for name, teller in self.tellers.items():
-            if not tape.fills[teller.seat.account]:
+            if not tape.unread[teller.seat.account]:
                 continue
             fills = teller.new_fills()
             for start in range(0, 0 if self.recorder.replaying else len(fills), MAX_ROWS):

@@ -59,7 +59,7 @@ class Teller:
         self._fills: deque[dict[str, Any]] = deque(maxlen=KEPT_FILLS)
         self._replies: dict[int, tuple[int, bytes]] = {}  # the request's checksum and the reply, oldest first
         self._reply_bytes = 0
-        self.new_fills()
+        self.seat.world.tape.unread[self.seat.account] = deque()  # unbounded, since it is emptied at each wait
         if self.seat.line is not None:
             self.seat.line.mistakes = MISTAKES
 
@@ -95,7 +95,6 @@ class Teller:
 
     def new_fills(self) -> list[dict[str, Any]]:
         fills = [{"number": n, **fill._asdict()} for n, fill in enumerate(self.view.fills(), self.fill_count + 1)]
-        self.seat.world.tape.fills[self.seat.account] = deque()  # unbounded, since it is emptied at each wait
         self.fill_count += len(fills)
         self._fills.extend(fills)
         return fills

@@ -48,9 +48,7 @@ class Outlook(Public):
 
     def fills(self) -> list[Fill]:
         """The agent's fills since it last asked, up to a thousand."""
-        tape = self._seat.world.tape
-        tape.catch_up()
-        fills = tape.fills.pop(self._account, ())
+        fills = self._seat.world.tape.take_fills(self._account)
         return [fill._replace(order=self._own_id(fill.order)) for fill in fills]
 
     def position(self, contract: Id) -> float:

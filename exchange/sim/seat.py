@@ -35,6 +35,8 @@ class Seat:
         for title in [f"{name}-{member + 1}" for member in range(members)] or [name]:
             exchange.open_account(title, cash or 0, self.margin, sponsored=self.funded)
         self.accounts = range(self.account, exchange.account_count)
+        if not members:
+            world.tape.readers.add(self.account)
         self.reserve = to_amount(exchange.grid, reserve) if reserve else Fraction()  # its money outside the exchange
         self.forecaster: str | None = None  # whose forecast it means by default
         self.transferred = 0.0  # received in kind, valued when it came
