@@ -37,6 +37,11 @@ class AgentError(RuntimeError):
     result: Any = None  # the Result of the steps that were finished, if there were any
 
 
+def check_format(where: object, found: int, latest: int) -> None:
+    if found > latest:
+        raise InputError(f"{where}: this version reads formats up to {latest}; upgrade prefix-exchange")
+
+
 def suggest(name: object, choices: Iterable[object]) -> str:
     """The end of a message about an unknown name: the nearest valid one, or else the list."""
     names = {str(choice).casefold(): str(choice) for choice in choices}

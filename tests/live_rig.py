@@ -20,6 +20,7 @@ import exchange
 from exchange.live import mosquitto, tickets
 
 PATIENCE = 30
+on_mosquitto = pytest.mark.parametrize("rig", ["mosquitto"], indirect=True)
 MOSQUITTO = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
 
 

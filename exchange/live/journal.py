@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..errors import InputError
+from ..errors import InputError, check_format
 
 FORMAT = 1
 
@@ -33,8 +33,7 @@ class Journal:
                 self._store.execute("pragma journal_mode = wal")
                 self._store.execute("pragma wal_autocheckpoint = 200")  # overwriting is quicker than growing a file
                 self.header: dict[str, Any] = json.loads(self._store.execute("select * from header").fetchone()[0])
-                if self.header["format"] > FORMAT:
-                    raise InputError(f"{path}: this version reads formats up to {FORMAT}; upgrade prefix-exchange")
+                check_format(path, self.header["format"], FORMAT)
                 self._rows = self._store.execute("select * from entries order by rowid")
                 self._unread = map(Entry._make, self._rows)
                 self.next = next(self._unread, None)  # the first entry that has not been replayed

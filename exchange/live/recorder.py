@@ -61,7 +61,7 @@ class Recorder:
             self.simulation.scheduler.current = name
             return self.tellers[name].execute(request, payload)
         if isinstance(request, ops.Bye):
-            self.tellers[name].cancel_all()
+            self.simulation.desk.cancel_orders(self.tellers[name].seat.account)
         if isinstance(request, ops.Hello):
             self.tellers[name].change_client(request.client, self.wait > 1)
         return None

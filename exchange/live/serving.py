@@ -17,7 +17,7 @@ from ..study import folder as run_folder
 from ..study.bundle import Bundle
 from ..study.folder import JOURNAL
 from ..study.result import Result
-from ..study.running import play
+from ..study.running import play, with_seed
 from ..study.scenario import Scenario
 from ..study.sources import Source
 from . import roster
@@ -48,7 +48,7 @@ def serve(
     If `scenario` or `out` is the folder of a served run that has not finished, that run is resumed, with the options
     that it had unless others are given.
     """
-    overrides = {**(set or {}), **({} if seed is None else {"seed": seed})}
+    overrides = with_seed(set, seed)
     loaded = Scenario(scenario, overrides, {})
     bundle = Bundle.of(loaded)
     own_folder = out is None and not isinstance(scenario, Mapping) and Path(scenario, JOURNAL).is_file()

@@ -104,10 +104,6 @@ class Teller:
             self.restarts.append(self.exchange.step)
         self.client = client
 
-    def cancel_all(self) -> None:
-        for order in self.exchange.open_orders(self.seat.account):
-            self.exchange.cancel(order.id)
-
     def _command(self, request: ops.Command) -> Any:
         if isinstance(request, ops.ViewCommand):
             before = self.seat.last_refusal

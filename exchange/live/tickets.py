@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from ..errors import InputError
+from ..errors import InputError, WriteError, check_format
 from .protocol import NOT_JSON
 
 FORMAT = 1
@@ -90,8 +90,7 @@ def read(path: Path) -> Ticket:
         raise InputError(f"{path}: {error.strerror}; `exchange serve` writes the tickets") from None
     except NOT_JSON as error:
         raise InputError(f"{path} is not a ticket: {error}") from None
-    if ticket.format > FORMAT:
-        raise InputError(f"{path}: this version reads formats up to {FORMAT}; upgrade prefix-exchange")
+    check_format(path, ticket.format, FORMAT)
     return ticket
 
 
@@ -146,7 +145,7 @@ def write_secret(path: Path, text: str) -> None:
             draft.write(text)
         Path(draft.name).replace(path)
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
+        raise WriteError.of(path, error) from None
 
 
 def choose(path: Path | None, kind: str) -> Ticket:

@@ -34,7 +34,7 @@ def run(
 
     If an agent fails, the AgentError has the `result` so far, which is also what `out` gets.
     """
-    loaded = Scenario(scenario, {**(set or {}), **({} if seed is None else {"seed": seed})}, agents or {})
+    loaded = Scenario(scenario, with_seed(set, seed), agents or {})
     with nullcontext() if out is None else new_folder(Path(out)) as draft:
         if draft is not None:
             Bundle.of(loaded).write(draft)
@@ -45,6 +45,10 @@ def run(
     if failure is not None:
         raise failure
     return result
+
+
+def with_seed(overrides: Mapping[str, Any] | None, seed: int | None) -> dict[str, Any]:
+    return {**(overrides or {}), **({} if seed is None else {"seed": seed})}
 
 
 def play(scenario: Scenario, simulation: Simulation, progress: bool | None) -> tuple[Result, AgentError | None]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.refusals import Rejected
-from ..errors import InputError, suggest
+from ..errors import InputError, check_format, suggest
 from ..sim.agent import Model, Reality
 from ..sim.setup import News, Setup
 from ..sim.simulation import Simulation
@@ -38,8 +38,7 @@ class Scenario:
         for key, value in overrides.items():
             sources.override(self.tables, key, value)
         self.builder = builder = Builder(self.name, folder)
-        if builder.convert(self.tables.get("format", FORMAT), int, "format") > FORMAT:
-            raise builder.error("format", f"this version reads formats up to {FORMAT}; upgrade prefix-exchange")
+        check_format(f"{self.name}: format", builder.convert(self.tables.get("format", FORMAT), int, "format"), FORMAT)
         self.top = builder.build(Top, self.tables, "")
         self._apply_preset()
         self.market = builder.build(Market, self.tables["market"], "market")

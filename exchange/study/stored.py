@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 
 from ..core.refusals import Rejected
-from ..errors import InputError
+from ..errors import InputError, check_format
 from ..sim.agent import Count
 from . import checksums, sources
 from .analysis import TABLES, Analysis
@@ -54,12 +54,13 @@ def read_record(path: Path, latest: int, shape: type) -> dict[str, Any]:
     """`shape` has the keys that must be there, with their types."""
     try:
         record: dict[str, Any] = json.loads(path.read_text(encoding="utf-8"))
-        if msgspec.convert(record, Versioned).format <= latest:
-            msgspec.convert(record, shape)
-            return record
+        check_format(path, msgspec.convert(record, Versioned).format, latest)
+        msgspec.convert(record, shape)
+    except InputError:
+        raise
     except (OSError, ValueError, RecursionError, msgspec.ValidationError) as error:
         raise InputError(f"{path} is damaged: {error}") from None
-    raise InputError(f"{path}: this version reads formats up to {latest}; upgrade prefix-exchange")
+    return record
 
 
 def read_table(path: Path) -> pd.DataFrame:

@@ -89,7 +89,7 @@ class MarginDesk:
             return
         for account in debts:
             self._record(account, "default")
-            self._cancel_orders(account)
+            self.cancel_orders(account)
             self.deadlines.pop(account, None)
         insurance = exchange.balance_sheet()["insurance"]
         # The debts are shared out as one sum. One by one, each would need a charge to every winner.
@@ -136,7 +136,7 @@ class MarginDesk:
         if positions or exchange.open_orders(account):
             self._liquidated.add(account)
             self._record(account, "liquidation")
-        self._cancel_orders(account)
+        self.cancel_orders(account)
         for contract in sorted(positions, key=lambda contract: -abs(positions[contract])):
             if exchange.standing(account).free < 0:
                 try:
@@ -146,7 +146,7 @@ class MarginDesk:
         if exchange.standing(account).free >= 0:
             del self.deadlines[account]
 
-    def _cancel_orders(self, account: int) -> None:
+    def cancel_orders(self, account: int) -> None:
         for order in self.exchange.open_orders(account):
             self.exchange.cancel(order.id)
 

@@ -10,7 +10,7 @@ import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from live_rig import PATIENCE, until
+from live_rig import PATIENCE, on_mosquitto, until
 from scenes import iid, office, scene
 
 import exchange
@@ -162,7 +162,7 @@ def test_the_embedded_broker_listens_on_loopback_alone_unless_asked(tmp_path, mo
     assert asked[0].host == "127.0.0.1" and not Path("served").exists()
 
 
-@pytest.mark.parametrize("rig", ["mosquitto"], indirect=True)
+@on_mosquitto
 def test_a_broker_with_no_topic_rules_is_refused(rig):
     configuration = mosquitto.prepare(TWO, {}, rig.url, None, tickets.FOLDER)
     configuration.write_text(configuration.read_text().replace("acl_file", "#"))

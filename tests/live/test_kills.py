@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 import pytest
-from live_rig import PATIENCE, in_thread, until
+from live_rig import PATIENCE, in_thread, on_mosquitto, until
 from scenes import iid, kelly, office, scene, sticky
 
 import exchange
@@ -24,7 +24,6 @@ agents = [
     { name = "crowd", kind = "noise", count = 3 },
 ]
 """
-on_mosquitto = pytest.mark.parametrize("rig", ["mosquitto"], indirect=True)
 
 
 class Saboteur(exchange.Agent):
