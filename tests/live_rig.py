@@ -21,6 +21,7 @@ from exchange.live import mosquitto, tickets
 
 PATIENCE = 30
 on_mosquitto = pytest.mark.parametrize("rig", ["mosquitto"], indirect=True)
+on_embedded = pytest.mark.parametrize("rig", ["embedded"], indirect=True)
 MOSQUITTO = shutil.which("mosquitto") or shutil.which("mosquitto", path="/usr/sbin")
 
 

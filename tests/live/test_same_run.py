@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from live_rig import PATIENCE, in_thread, on_mosquitto
+from live_rig import PATIENCE, in_thread, on_embedded, on_mosquitto
 from scenes import iid, kelly, office, scene, sticky
 
 import exchange
@@ -18,7 +18,6 @@ from exchange.live import protocol, tickets
 from exchange.live.remote_view import RemoteView
 
 ROOT = Path(__file__).parents[2]
-on_embedded = pytest.mark.parametrize("rig", ["embedded"], indirect=True)
 
 
 class Tourist(exchange.Agent):

@@ -1,0 +1,6 @@
+from exchange import Agent
+
+
+class Steady(Agent):
+    def act(self, view):
+        view.buy(view.contract("rain"), view.step)
