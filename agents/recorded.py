@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Literal
 
 from exchange.data.history import Format, read_history
+from exchange.data.prices import Scale
 from exchange.data.times import DateOrder
 from exchange.sim.agent import Replay
 
@@ -21,6 +22,14 @@ class Recorded(Replay):
         dates: DateOrder | None = None,
         decimal: Literal[".", ","] | None = None,
         sheet: str | None = None,
+        where: dict[str, str | list[str]] | None = None,
+        scale: Scale | None = None,
     ) -> None:
-        times, (bids, asks) = read_history(path, format, outcomes, rest, dates, decimal, sheet)
-        super().__init__(times.values.astype("datetime64[us]") if times.are_dates else times.values, bids.T, asks.T)
+        times, quotes, closes = read_history(path, format, outcomes, rest, where or {}, scale, dates, decimal, sheet)
+        super().__init__(
+            times.values.astype("datetime64[us]") if times.are_dates else times.values,
+            quotes.bids.T,
+            quotes.asks.T,
+            None if closes is None else closes.T,
+            None if rest is None else outcomes.index(rest),
+        )

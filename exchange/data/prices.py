@@ -80,7 +80,7 @@ def with_implied_bids(quotes: Quotes) -> Quotes:
 def from_sides(bids: Floats, asks: Floats, column: Column) -> Quotes:
     """Columns of bids and of asks: one of each for a yes-or-no event, or else one for each outcome."""
     bids, asks = np.nan_to_num(bids), np.nan_to_num(asks, nan=1)
-    column.refuse((bids > asks).any(axis=0), "is in a row with a bid above its ask")
+    column.refuse((bids > asks).any(axis=0), "is in a row with a bid above its ask; correct the row, or delete it")
     if len(bids) == 1:
         bids, asks = mirrored(bids, asks), mirrored(asks, bids)
     incoherent = (bids.sum(axis=0) > 1 + SLACK) | (asks.sum(axis=0) < 1 - SLACK)

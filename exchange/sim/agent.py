@@ -109,22 +109,28 @@ class Forecaster(Agent):
 class Replay(Forecaster):
     """Quotes a history of bids and asks on one event, a row after another, all within the run's one step."""
 
-    def __init__(self, times: ArrayLike, bids: Floats, asks: Floats) -> None:
-        """A row for each time and a column for each outcome. No bid is 0, and no ask is 1."""
+    def __init__(self, times: ArrayLike, bids: Floats, asks: Floats, closes: Floats | None, rest: int | None) -> None:
+        """A row for each time and a column for each outcome. No bid is 0, and no ask is 1.
+
+        `closes` are the past trades that the quotes were made from, if any. `rest` is the outcome with no record.
+        """
         super().__init__()
         self.times, self.bids, self.asks = np.asarray(times), bids, asks
+        self.closes, self.rest = closes, rest
         self.row = 0  # the simulator moves it on
+        self.orders = bids, asks  # what it sends, which the simulator fits to the market
 
-    def recorded(self) -> tuple[Floats, Floats]:
-        return self.bids[self.row], self.asks[self.row]
+    def recorded(self, rows: int | slice) -> tuple[Floats, Floats]:
+        """The quotes at one row or at several, with the spread."""
+        return (self.bids[rows] - self.spread / 2).clip(min=0), (self.asks[rows] + self.spread / 2).clip(max=1)
 
     def forecast(self, view: Outlook) -> Floats:
         """A point inside the quotes, at which agents' accounts are valued. No evidence rests on it."""
-        return inside(*self.recorded())
+        return inside(self.bids[self.row], self.asks[self.row])
 
     def act(self, view: View) -> None:
-        bids, asks = self.recorded()
-        view.quote(bids - self.spread / 2, asks + self.spread / 2, self.size)
+        bids, asks = self.orders
+        view.quote(bids[self.row], asks[self.row], self.size)
 
 
 @dataclass(kw_only=True, eq=False)

@@ -21,6 +21,26 @@ def most_worth(positions: Floats, bids: Floats, asks: Floats) -> float:
     return float(positions @ bids + positions[order] @ added)
 
 
+def untestable(replay: Replay) -> str | None:
+    """Why a history of closes makes no claim to test, if so. Trades bounce between a bid and an ask, so a spread s
+    gives successive changes a covariance of -s**2 / 4 (Roll 1984), and one that is too narrow sells that bounce.
+    """
+    if replay.closes is None:
+        return None
+    if not replay.spread:
+        return "its closes are past trades and not offers; set its `spread` to the venue's usual ask less bid"
+    for changes in np.diff(replay.closes, axis=0).T:
+        known = changes[~np.isnan(changes)]
+        squares = -4 * known[1:] * known[:-1]  # each estimates the square of the spread
+        if (
+            len(squares) > 1
+            and squares.mean() - 2 * squares.std(ddof=1) / len(squares) ** 0.5 > replay.spread**2 + 1e-12
+        ):
+            shown = math.ceil(round(math.sqrt(squares.mean()) * 1000, 6)) / 1000
+            return f"its closes bounce more than a `spread` of {replay.spread:g} explains; set it to {shown:g} or more"
+    return None
+
+
 class Shadow(Traded):
     """The sceptic's positions, in an account that has no transfers and never deals at better than the recorded quotes.
 
@@ -31,11 +51,13 @@ class Shadow(Traded):
     def __init__(self, seat: Seat, replay: Replay) -> None:
         super().__init__(seat, None)
         self.replay = replay
-        self.quotes = replay.recorded()
+        self.quotes = replay.recorded(0)
         self.cash = self.opening = self.capital
         self.positions: Floats = np.zeros(len(self.quotes[0]))
         self.gains = self._gains()
-        self.marks = [0.0]  # the log evidence as each recorded row came
+        if why := untestable(replay):
+            self.lapse(why)
+        self.marks = [self.log_evidence]  # the log evidence as each recorded row came
         self.parts = (math.nan,) * 3
 
     def open(self) -> None:
@@ -51,12 +73,14 @@ class Shadow(Traded):
         self.cash -= max(self.gains - gains, most_worth(positions - self.positions, *self.quotes))
         self.positions, self.gains = positions, gains
         if self.cash + positions.min() < -ROUNDING * self.opening:
-            self.lapse(f"at recorded row {len(self.marks):,}, it could not have paid the recorded prices for its bets")
+            # The evidence stops at this row's mark, which an average goes on counting, so no loss is forgotten.
+            why = f"at recorded row {len(self.marks):,}, it could not have paid the recorded prices for its bets"
+            self.lapsed = self.lapsed or why
 
     def revise(self) -> None:
-        self.quotes = self.replay.recorded()
+        self.quotes = self.replay.recorded(self.replay.row)
         self._mark(self._sold_up())
-        self.marks[self.replay.row :] = [self.log_evidence]
+        self.marks[self.replay.row :] = [math.nan if self.lapsed else self.log_evidence]
 
     def revalue(self, conditioned: Floats | None, was_forecast: bool = True) -> None:
         interest, _ = self.exchange.last_settlement(self.seat.account)

@@ -8,6 +8,7 @@ from typing import Any
 from ..core.refusals import Rejected
 from ..errors import InputError, check_format, suggest
 from ..sim.agent import Model, Reality
+from ..sim.replaying import market_keys
 from ..sim.setup import News, Setup
 from ..sim.simulation import Simulation
 from ..venue.presets import PRESETS, Venue
@@ -40,6 +41,7 @@ class Scenario:
         self.builder = builder = Builder(self.name, folder)
         check_format(f"{self.name}: format", builder.convert(self.tables.get("format", FORMAT), int, "format"), FORMAT)
         self.top = builder.build(Top, self.tables, "")
+        own_keys = set(self.tables["market"])
         self._apply_preset()
         self.market = builder.build(Market, self.tables["market"], "market")
         self.desk = builder.attempt("market", self.market.open)
@@ -53,6 +55,10 @@ class Scenario:
         self.steps = self.tables["steps"] = self._steps()
         self.cast = Cast(builder, self.exchange, self.tables.get("agents", []))
         self.news = [self._news(f"news[{number}]", table) for number, table in enumerate(self.tables.get("news", []))]
+        needed = market_keys(self.cast.participants.values(), self.exchange, self.market.mechanism)
+        if fitted := {f"market.{key}": value for key, value in needed.items() if key not in own_keys}:
+            # A price history can be read only once there is a market, so one that does not fit it is made again.
+            Scenario.__init__(self, source, {**overrides, **fitted}, agents, origin)
 
     def simulation(self, on_seated: Callable[[Simulation], None] | None = None) -> Simulation:
         setup = Setup(

@@ -52,6 +52,7 @@ def summarise(
     if not verdicts:
         lines += ["", "There is no sceptic, so no forecaster was tested."]
     notes = [*_house(simulation, scenario.market.insurance), *_refusals(simulation), *_thin_books(simulation)]
+    notes += _assumptions(simulation)
     notes += [] if served is None else _absences(served)
     return "\n".join(lines + [""] * bool(notes) + notes)
 
@@ -87,6 +88,8 @@ def _table(findings: list[Finding]) -> list[str]:
 
 
 def _refutation(simulation: Simulation, name: str) -> int | None:
+    if simulation.replay is not None and simulation.replay[0] == name:  # it has quotes, and announces no probability
+        return None
     pairs = enumerate(zip(simulation.examiner.prices[name], simulation.world.history.tolist(), strict=False), 1)
     return next((step for step, (prices, outcome) in pairs if prices[outcome] == 0), None)
 
@@ -120,6 +123,17 @@ def _thin_books(simulation: Simulation) -> list[str]:
         for name, test in simulation.examiner.tests.items()
         if test.traded.stake is not None and 2 * (seat := test.traded.seat).shallow_turns > seat.trading_turns
     ]
+
+
+def _assumptions(simulation: Simulation) -> list[str]:
+    """What profits against a price history rest on, where the file does not say."""
+    if simulation.replay is None:
+        return []
+    name, replay = simulation.replay
+    notes = [f"{name} has no `size`, so profits assume that any quantity was on offer."] * (replay.size is None)
+    if replay.closes is not None and not replay.spread:
+        notes.append(f"{name} has no `spread`, so profits assume that its closes could be traded at.")
+    return notes
 
 
 def _absences(served: dict[str, Any]) -> list[str]:
