@@ -174,6 +174,20 @@ def test_bad_moves_name_their_cause(play, message):
         play()
 
 
+@pytest.mark.parametrize(("factor", "step"), [(0.5, 997), (1.5, 1704)])
+def test_a_capital_that_floats_cannot_hold_stops_the_play(factor, step):
+    """Half of the least float would round back up to it, and a later recovery would start from too much."""
+    message = f"capital after step {step} .*exchange.theory.ideal"
+    with pytest.raises(ValueError, match=message):
+        play_tickets(2, 2000, uniform, lambda turn: [0, turn.capital], scripted([int(factor > 1)] * 2000), 1)
+
+    def sceptic(quote):
+        return [(factor - 1) * quote.capital / (1 - 2 * quote.prices[0]), 0]
+
+    with pytest.raises(ValueError, match=message):
+        radical.play_additive(2, 2000, lambda n, _: [0.25, 0.75] if n % 2 else [0.75, 0.25], sceptic)
+
+
 def test_the_merged_forecaster_cannot_take_an_outcome_back():
     forecaster = radical.announcing([[0.25] * 4, [0.5, 0.5, 0, 0], [0, 0, 1, 0]])
     with pytest.raises(IllegalMove, match="forecast 3 must keep the outcomes"):

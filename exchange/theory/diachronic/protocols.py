@@ -2,7 +2,7 @@
 
 They share one loop, because each of Sceptic's moves amounts to tickets on the longest sequences (Proposition B.2).
 Sequences are listed with the last outcome varying fastest. Positions and capital are absolute, as in the paper;
-`exchange.theory.ideal` keeps them per unit and in logarithms, for plays long enough to overflow.
+`exchange.theory.ideal` keeps them per unit and in logarithms, for plays long enough to leave the range of floats.
 """
 
 from collections.abc import Callable, Iterable
@@ -15,6 +15,7 @@ from ..layout import Floats, Integers, layout
 from ..moves import IllegalMove, choice, count, measure, vector, wealth_after
 
 MOST_SEQUENCES = 2**22
+LEAST_CAPITAL, MOST_CAPITAL = 1e-300, 1e300
 
 
 @dataclass(frozen=True)
@@ -48,6 +49,16 @@ class Play:
     from_revisions: Floats  # and the rest of it, by line 6
 
 
+def representable(capital: float, step: int) -> float:
+    """The capital after a step. Near the ends of the floats' range, losses would be rounded away and gains overflow."""
+    if capital and not LEAST_CAPITAL <= capital <= MOST_CAPITAL:
+        raise ValueError(
+            f"Sceptic's capital after step {step} is {capital:.3g}, outside {LEAST_CAPITAL:g} to {MOST_CAPITAL:g}; "
+            "play fewer steps, or use exchange.theory.ideal, which keeps logarithms"
+        )
+    return float(capital)
+
+
 def play_tickets(
     arity: int, steps: int, forecaster: Forecaster, sceptic: Sceptic, reality: Reality, horizon: int | None = None
 ) -> Play:
@@ -64,7 +75,7 @@ def play_tickets(
         history.flags.writeable = False
         forecast = measure(forecaster(history, depth), arity**depth, f"Forecaster's move at step {step + 1}")
         forecasts.append(forecast)
-        capital[step] = held @ forecast.reshape(len(held), -1).sum(axis=1)
+        capital[step] = representable(held @ forecast.reshape(len(held), -1).sum(axis=1), step)
         turn = Turn(arity, history, depth, forecast, float(capital[step]))
         tickets = vector(sceptic(turn), len(forecast), f"Sceptic's move at step {step + 1}")
         wealth = wealth_after(turn.capital, tickets, forecast)

@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..layout import Floats
 from ..moves import IllegalMove, count, measure, vector, wealth_after
-from .protocols import Play
+from .protocols import Play, representable
 
 MOST_CELLS = 2**23
 
@@ -88,7 +88,7 @@ def _play(steps: int, forecaster: Forecaster, sceptic: Sceptic, referee: Referee
         alive = prices > 0
         wealth = wealth_after(capital[-1], tickets[alive], prices[alive])
         prices = referee(step + 1, forecaster(step + 1, tickets))
-        capital.append(float(wealth @ prices[alive]))
+        capital.append(representable(float(wealth @ prices[alive]), step))
     return np.array(capital)
 
 
