@@ -4,12 +4,13 @@ Each check takes a random stream, and its players as keywords, so that a broken 
 A statistical check fails by chance at most once in a million runs.
 """
 
-from . import calibration, coherence, decisions, forecasting, protocols, radical, spaces, traded
+from . import calibration, coherence, decisions, forecasting, large_numbers, protocols, radical, spaces, traded
 
 CLAIMS = [
     *protocols.CLAIMS,
     *spaces.CLAIMS,
     *decisions.CLAIMS,
+    *large_numbers.CLAIMS,
     *radical.CLAIMS,
     *coherence.CLAIMS,
     *forecasting.CLAIMS,

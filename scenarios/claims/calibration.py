@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable, Sequence
-from functools import cache
 from itertools import product
 
 import numpy as np
-from scipy.optimize import linprog
 
 from exchange.theory.claims import Claim, Finding
 from exchange.theory.layout import Floats
+from exchange.theory.moves import IllegalMove
 from exchange.theory.randomised import games
 from exchange.theory.randomised.forecasters import Defensive, Randomised, on_grid, one_tick_quote
 from exchange.theory.randomised.games import BinarySceptic, Mixture, forecasting_subgame, game_one, game_two, honest
@@ -20,12 +19,13 @@ from exchange.theory.randomised.sceptics import (
     Rounds,
     Rule,
     bins,
+    blind_contrarian,
     calibration,
     contrarian,
     tents,
 )
 
-from .common import EXACT, RISK, Rng
+from .common import EXACT, RISK, Rng, game_value
 from .forecasting import EPSILON, Maker
 
 RULES: list[Rule] = [
@@ -65,26 +65,33 @@ def defensive(
     )
 
 
-def selection_rules(rng: Rng, forecaster: Maker = Randomised) -> Finding:
-    """The outcomes have a pattern that two of the rules can see. The bound is the one that LargeNumbers states."""
-    rounds = 10_000
-    outcomes = iter(rng.random(rounds) < np.where(np.arange(rounds) % 3, 0.1, 0.95))
-    record = game_two(calibration(RULES), forecaster(EPSILON), lambda _: next(outcomes), honest(rng), rounds)
+def mean_errors(record: games.Record[float]) -> tuple[Floats, Floats]:
+    """The mean error under each rule, and the bound on it that LargeNumbers states, but for a chance of RISK / 2."""
     past, selected = Past([], []), []
     for forecast, outcome in zip(record.forecasts, record.outcomes, strict=True):
         selected.append([rule(past, forecast) for rule in RULES])
         past.forecasts.append(forecast)
         past.outcomes.append(outcome)
-    counts = np.sum(selected, axis=0)
+    counts = np.maximum(np.sum(selected, axis=0), 1)
     errors = np.abs(np.subtract(record.outcomes, record.forecasts) @ np.array(selected, np.float64))
-    budget, sizes = math.log((1 + EPSILON) / RISK * len(RATES) * len(RULES)), np.abs(RATES)[:, None]
-    bounds = (budget / sizes + sizes * counts).min(axis=0)
+    budget, sizes = math.log((1 + EPSILON) / (RISK / 2) * len(RATES) * len(RULES)), np.abs(RATES)[:, None]
+    return errors / counts, (budget / sizes + sizes * counts).min(axis=0) / counts
 
-    def means(sums: Floats) -> str:
-        return ", ".join(f"{each:.3f}" for each in sums / np.maximum(counts, 1))
+
+def selection_rules(rng: Rng, forecaster: Maker = Randomised) -> Finding:
+    """One Reality has a pattern that two of the rules can see. The other defeats any forecaster who does not draw."""
+    pattern = iter(rng.random(10_000) < np.where(np.arange(10_000) % 3, 0.1, 0.95))
+    plays = [
+        mean_errors(game_two(calibration(RULES), forecaster(EPSILON), reality, honest(rng), rounds))
+        for reality, rounds in ((lambda _: next(pattern), 10_000), (blind_contrarian, 2000))
+    ]
+    errors, bounds = np.array(plays).swapaxes(0, 1)
+
+    def listed(means: Floats) -> str:
+        return " on a pattern; ".join(", ".join(f"{each:.3f}" for each in row) for row in means) + " for an adversary"
 
     return Finding(
-        f"mean errors within {means(bounds)}, but for a chance of 1e-6", means(errors), (errors <= bounds).all()
+        f"mean errors within {listed(bounds)}, but for a chance of 1e-6", listed(errors), (errors <= bounds).all()
     )
 
 
@@ -118,40 +125,46 @@ def backward_induction(rng: Rng, sceptic: Callable[..., FromTest] = FromTest) ->
     )
 
 
-def game_value(losses: Floats) -> float:
-    """The least that Forecaster can expect to lose by mixing columns, when Reality picks the row."""
-    rows, columns = losses.shape
-    solved = linprog(
-        np.eye(columns + 1)[-1],
-        np.hstack([losses, -np.ones((rows, 1))]),
-        np.zeros(rows),
-        [[1] * columns + [0]],
-        [1],
-        [(0, None)] * columns + [(None, None)],
-    )
-    return float(solved.fun)
+def always_surprised(rounds: Rounds) -> bool:
+    return all(outcome == contrarian(forecast) for forecast, outcome in rounds)
 
 
-def corollary_1(rng: Rng, mix: Callable[[BinarySceptic, Sequence[float]], Mixture[float]] = on_grid) -> Finding:
-    coarse, fine = (0, 0.4, 0.6, 1), tuple(place / 20 for place in range(21))
-    size = FromTest(lambda rounds: rounds[0][1] == contrarian(rounds[0][0]), coarse, 1).size
-    best = game_value(np.array([[outcome == contrarian(p) for p in coarse] for outcome in (0, 1)], np.float64))
-    sceptic = FromTest(far_off, fine, 3)
+def lopsided(rounds: Rounds) -> bool:
+    """Rejects if 1 comes at a forecast below 1/3, or if 0 comes at a higher one and the next round is a surprise."""
+    forecast, outcome = rounds[0]
+    return outcome == 1 if forecast < 1 / 3 else outcome == 0 and always_surprised(rounds[1:])
 
-    @cache
-    def rejection(past: Rounds, path: tuple[int, ...]) -> float:
-        if not path:
-            return far_off(past)
-        sceptic.past = past  # his funds only scale his stakes, which leaves the mixture as it is
-        mixture = zip(*mix(sceptic, fine), strict=True)
-        return sum(chance * rejection((*past, (p, path[0])), path[1:]) for p, chance in mixture)
 
-    worst, bound = max(rejection((), path) for path in product((0, 1), repeat=3)), sceptic.size + 3 * 0.05 / 2
+def corollary_1(
+    rng: Rng, mix: Callable[[BinarySceptic, Sequence[float]], Mixture[float]] = on_grid, gaps: float = 0.5
+) -> Finding:
+    """Each test rejects any forecaster who does not draw, on some path.
+
+    The one-round test needs all of the slack, and the lopsided one needs uneven chances.
+    """
+    coarse, fine = (0, 0.4, 0.6, 1), tuple(place / 15 for place in range(16))
+    size = FromTest(always_surprised, coarse, 1).size
+    best = game_value(np.array([[always_surprised(((p, x),)) for p in coarse] for x in (0, 1)], np.float64))
+
+    def worst_and_bound(rejects: Callable[[Rounds], bool], rounds: int) -> tuple[float, float]:
+        sceptic = FromTest(rejects, fine, rounds)
+
+        def rejection(past: Rounds, path: tuple[int, ...]) -> float:
+            if not path:
+                return rejects(past)
+            sceptic.past = past  # his funds only scale his stakes, which leaves the mixture as it is
+            mixture = zip(*mix(sceptic, fine), strict=True)
+            return sum(chance * rejection((*past, (p, path[0])), path[1:]) for p, chance in mixture)
+
+        return max(rejection((), path) for path in product((0, 1), repeat=rounds)), sceptic.size + rounds * gaps / 15
+
+    tests = [(always_surprised, 1), (lopsided, 2), (always_surprised, 3)]
+    worst, bounds = np.array([worst_and_bound(*test) for test in tests]).T
     return Finding(
         f"on (0, 0.4, 0.6, 1), a test of size 0.4 rejects the best mixture with probability 0.5. "
-        f"Corrected: at most size + N gap / 2, here {bound:.4f}",
-        f"size {size:.4f}, best {best:.4f}. Corrected: {worst:.4f} on the worst path",
-        abs(size - 0.4) + abs(best - 0.5) <= 1e-6 and worst <= bound,
+        f"Corrected: at most size + N gap / 2, which for three tests is {', '.join(f'{each:.4f}' for each in bounds)}",
+        f"size {size:.4f}, best {best:.4f}. Corrected: {', '.join(f'{each:.4f}' for each in worst)} on the worst paths",
+        abs(size - 0.4) + abs(best - 0.5) <= 1e-6 and (worst <= bounds + EXACT).all(),
     )
 
 
@@ -162,6 +175,8 @@ def spread_repairs_grid(rng: Rng, quote: Callable[..., Mixture[tuple[float, floa
     def expected_gain(positions: Floats) -> float:
         gains = np.zeros(2)
         for (bid, ask), chance in zip(*quote(lambda bid, ask: positions[round(100 * bid)], 100), strict=True):
+            if abs(ask - bid - 0.01) > EXACT:
+                raise IllegalMove(f"Forecaster's quote must be one tick wide; got {bid} to {ask}")
             position = positions[round(100 * bid)]
             gains += chance * position * (np.arange(2) - (ask if position > 0 else bid))
         return float(gains.max())

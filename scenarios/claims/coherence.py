@@ -10,13 +10,13 @@ from exchange import BUY, SELL, Exchange
 from exchange.theory.claims import Claim, Finding
 from exchange.theory.diachronic import coherence
 from exchange.theory.diachronic.coherence import Arbitrageur, degree_of_incoherence, play_incoherent, spoiling_outcome
-from exchange.theory.diachronic.protocols import Reality, conditioning, play_tickets
+from exchange.theory.diachronic.protocols import Play, Reality, Turn, conditioning, play_futures, play_tickets, scripted
 from exchange.theory.layout import Floats, Integers, layout
 from exchange.theory.moves import IllegalMove
 from exchange.venue.margin import MarginDesk
 from exchange.venue.orderbook import OrderBook
 
-from .common import EXACT, Rng, random_measure, wavy
+from .common import EXACT, Rng, game_value, random_measure, wavy
 
 Trader = Callable[[int, float], coherence.Sceptic]
 
@@ -30,6 +30,25 @@ def strong_coherence(rng: Rng, reality: Reality = spoiling_outcome) -> Finding:
         "as printed, Sceptic gains at every step; corrected, at none",
         f"least gain as printed {least:.1e}; greatest corrected {most:.1e}",
         least > 0 and most <= EXACT,
+    )
+
+
+def futures_are_coherent(rng: Rng, protocol: Callable[..., Play] = play_futures) -> Finding:
+    """Gains are linear in positions, so every move is a multiple of a mixture of single purchases and sales."""
+    forecaster, size = conditioning(3, 3, random_measure(rng, 27)), layout(3, 3).size
+
+    def gain(positions: Floats, outcome: int) -> float:
+        def sceptic(turn: Turn) -> Floats:
+            return positions if turn.depth == 3 else np.zeros(layout(3, turn.depth).size)
+
+        return float(protocol(3, 3, forecaster, sceptic, scripted([outcome, 0, 0])).capital[1] - 1)
+
+    bought = np.array([[gain(positions, outcome) for positions in np.eye(size)] for outcome in range(3)])
+    sure = -game_value(np.hstack([-bought, bought]))
+    return Finding(
+        f"the best of all moves in {size} contracts is sure of 0, though one contract can gain",
+        f"sure of {abs(sure):.1e}; one can gain {bought.max():.2f}",
+        abs(sure) <= 1e-7 and bought.max() > 0,
     )
 
 
@@ -135,6 +154,7 @@ CLAIMS = [
     Claim(
         "D E.1, Proposition E.1", "No bet is sure to gain. The proof's inequality is printed reversed", strong_coherence
     ),
+    Claim("D E.1, Corollary E.2", "No position in futures is sure to gain either", futures_are_coherent),
     Claim("D E.2, Proposition E.4", "Any incoherence gives as large a sure gain as Sceptic likes", sure_gain),
     Claim("D E.3, Proposition E.5", "A sceptic who must stay solvent can punish only one-step incoherence", degree),
     Claim(

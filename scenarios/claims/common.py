@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.optimize import linprog
 from scipy.special import bdtr, bdtrc
 
 from exchange.theory.claims import Finding
@@ -31,6 +32,20 @@ def wavy(turn: Turn) -> Floats:
     phase = 7 * turn.forecast[0] + turn.history.sum()
     tickets: Floats = 0.45 * turn.capital * np.sin(phase + np.arange(len(turn.forecast)) ** 2)
     return tickets
+
+
+def game_value(losses: Floats) -> float:
+    """The least that a player can expect to lose by mixing columns, when Reality picks the row."""
+    rows, columns = losses.shape
+    solved = linprog(
+        np.eye(columns + 1)[-1],
+        np.hstack([losses, -np.ones((rows, 1))]),
+        np.zeros(rows),
+        [[1] * columns + [0]],
+        [1],
+        [(0, None)] * columns + [(None, None)],
+    )
+    return float(solved.fun)
 
 
 def agree(found: ArrayLike, wanted: ArrayLike, expected: str) -> Finding:

@@ -1,12 +1,13 @@
 """The papers' players, run on the exchange."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 import exchange
-from exchange import Model
+from exchange import Agent, Model, View
+from exchange.sim.agent import Reality
 from exchange.theory.claims import Claim, Finding
 from exchange.theory.diachronic.protocols import Turn, play_tickets, scripted
 from exchange.theory.layout import Floats, Integers
@@ -68,25 +69,54 @@ def convergence(rng: Rng, fees: float = 0.0) -> Finding:
     )
 
 
-def randomised_agent(rng: Rng, forecaster: dict[str, Any] | None = None, steps: int = 2000) -> Finding:
-    """The truth is on a tick of a coarse grid, so every announcement is wrong by half a tick or more."""
+class Watcher(Agent):
+    """Notes the ask for outcome 1 on the class, where `Peeking` finds it. A scenario shows Reality no quotes."""
 
-    def peak(agent: dict[str, Any], seed: int) -> float:
+    ask: ClassVar[float | None] = None
+
+    def act(self, view: View) -> None:
+        Watcher.ask = view.ask(view.contract("1"))
+
+
+class Peeking(Reality):
+    """Takes the outcome that the quote makes less likely."""
+
+    def draw(self, history: Integers, arity: int, rng: Rng) -> int:
+        return int(Watcher.ask is not None and Watcher.ask <= 0.5)
+
+
+class Repeating(Reality):
+    def __init__(self, series: list[int]) -> None:
+        self.series = series
+
+    def draw(self, history: Integers, arity: int, rng: Rng) -> int:
+        return self.series[len(history)]
+
+
+def randomised_agent(rng: Rng, forecaster: dict[str, Any] | None = None, steps: int = 2000) -> Finding:
+    """A Reality who sees the quotes defeats him. Then she repeats those outcomes, and he draws afresh.
+
+    A forecaster who does not draw would repeat his quotes too, and be defeated again.
+    """
+
+    def play(reality: dict[str, Any]) -> exchange.Result:
         scenario = {
             "steps": steps,
             "market": {"outcomes": ["0", "1"], "tick": 0.1},
-            "reality": {"kind": "iid", "probabilities": [0.2, 0.8]},
-            "agents": [agent, {"kind": "binned"}],
+            "reality": reality,
+            "agents": [forecaster or {"kind": "randomised"}, {"kind": "binned"}, {"kind": f"{__name__}:Watcher"}],
         }
-        return float(exchange.run(scenario, seed=seed, progress=False).evidence["log_evidence"].max())
+        return exchange.run(scenario, seed=int(rng.integers(2**31)), progress=False)
 
-    seed, bound = int(rng.integers(2**31)), -math.log(RISK)
-    drawn = peak(forecaster or {"kind": "randomised"}, seed)
-    fixed = peak({"kind": "forecaster", "model": {"kind": "iid", "probabilities": [0.55, 0.45]}}, seed)
+    first = play({"kind": f"{__name__}:Peeking"})
+    second = play({"kind": f"{__name__}:Repeating", "series": [int(each) for each in first.outcomes["outcome"]]})
+    seen, unseen = (float(run.evidence["log_evidence"].max()) for run in (first, second))
+    bound = -math.log(RISK)
     return Finding(
-        f"over {steps:,} steps, log evidence below {bound:.1f} but for a chance of 1e-6; above it for a fixed forecast",
-        f"greatest {drawn:.2f} and {fixed:.1f}",
-        drawn < bound < fixed,
+        f"over {steps:,} steps, log evidence above {bound:.1f} if Reality sees the quotes; "
+        "below it on the same outcomes with fresh draws, but for a chance of 1e-6",
+        f"greatest {seen:.1f} and {unseen:.2f}",
+        unseen < bound < seen,
     )
 
 

@@ -93,7 +93,9 @@ def superhedge(
     """The cheapest tickets worth `values[y][r]` after outcome y and the forecast `revisions[y][r]`, and their price.
 
     This is programme 35, with no ticket held short: otherwise a revision that is not listed could put Sceptic in
-    debt. If the values are one step of a test supermartingale, the price is at most 1.
+    debt. The price is at most 1 if the values are the first step of a visible test supermartingale: a function of the
+    players' moves that is a test supermartingale in every finite space (Theorem 4.2). Being one in a single space is
+    not enough, since Forecaster may revise as he would in any other.
     """
     arity = count(len(revisions), "the number of outcomes with revisions", 2)
     if len(values) != arity or np.size(forecast) % arity or not all(map(len, revisions)):
