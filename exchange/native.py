@@ -8,6 +8,7 @@ setup.py runs this file too, so it imports nothing from the package.
 import hashlib
 import os
 import sys
+from importlib import import_module
 from importlib.machinery import EXTENSION_SUFFIXES, SOURCE_SUFFIXES, FileFinder, SourceFileLoader
 from pathlib import Path
 
@@ -17,6 +18,7 @@ COMPILED = (
     "theory/kelly.py",
     *(f"sim/{n}.py" for n in ("rounding", "public", "outlook", "view", "cohort")),
 )
+PROBE = "exchange.core.table"  # it uses librt, and imports no other compiled module
 INTERPRETED = ("__init__.py", "frames.py", "refusals.py", "rules.py")
 
 
@@ -37,7 +39,11 @@ def select() -> str | None:
     if os.environ.get("EXCHANGE_INTERPRETED") == "1":
         reason = "EXCHANGE_INTERPRETED is set"
     elif (PACKAGE / (build_name() + suffix)).exists():
-        return None
+        try:
+            import_module(PROBE)
+            return None
+        except ValueError as conflict:  # the librt that is installed is not one that this build's mypy can use
+            reason = f"it was compiled for another version of librt: {conflict}"
     elif any(PACKAGE.glob("*" + suffix)):
         reason = "its source has changed since it was compiled; install again to recompile"
     else:
