@@ -34,10 +34,13 @@ class Child:
 
 
 def take_orders() -> Any:
-    orders = json.loads(input())
+    """The pipe is then moved away from standard input, where on Windows a pending read stalls SciPy's import."""
+    orders, pipe = json.loads(input()), os.dup(0)
+    with open(os.devnull, "rb") as nothing:
+        os.dup2(nothing.fileno(), 0)
 
     def end_with_parent() -> None:
-        os.read(0, 1)
+        os.read(pipe, 1)
         os._exit(3)
 
     threading.Thread(target=end_with_parent, daemon=True).start()
