@@ -5,6 +5,7 @@ python bot.py .tickets/trader.json
 
 import json
 import queue
+import secrets
 import socket
 import sys
 from pathlib import Path
@@ -79,14 +80,15 @@ client.on_connect, client.on_message = on_connect, on_message
 client.connect_async(broker["host"], broker["port"])
 client.loop_start()
 
-welcome = ask("hello")["result"]
+me = secrets.token_hex(8)  # tells the server this process from an earlier one
+welcome = ask("hello", client=me)["result"]
 last_id, played = welcome["last_id"], 0
 ask("cancel_on_disconnect")
 while True:
     try:
         turn = turns.get(timeout=1)
     except queue.Empty:
-        ask("hello")  # shows that the bot is still here, and gets a lost turn sent again
+        ask("hello", client=me)  # shows that the bot is still here, and gets a lost turn sent again
         continue
     if turn["type"] == "end":
         leave(turn)

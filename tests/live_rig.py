@@ -84,10 +84,10 @@ class Rig(ExitStack):
         return "broker" if self.own_broker else "listen"
 
     def serve(self, scenario, **options):
-        """In a thread. Returns its future once seats can join."""
-        said = []
+        """In a thread, and by default with the seed of `exchange.run`. Returns its future once seats can join."""
+        self.said = said = []
         options[self._address(scenario, options.get("set", {}), options.get("cafile"))] = self.url
-        future = in_thread(exchange.serve, scenario, say=said.append, **{"out": "run", **options})
+        future = in_thread(exchange.serve, scenario, say=said.append, **{"out": "run", "seed": 1, **options})
         until(lambda: said or future.done())
         return future
 

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from .options import AsJson, Seed, Settings, overrides
+from .options import AsJson, Settings, overrides
 from .outcome import print_run
 
 if TYPE_CHECKING:
@@ -31,14 +31,21 @@ def serve(
     wait: Annotated[
         bool | None, typer.Option(help="Wait for every seat (the default), or only for the timeout.")
     ] = None,
-    seed: Seed = None,
+    seed: Annotated[
+        int | None, typer.Option(help="By default the scenario's own or, unless every seat is spawned, a secret one.")
+    ] = None,
     settings: Settings = None,
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run folder; by default, under served/.")] = None,
     listen: Annotated[str | None, typer.Option(metavar="HOST:PORT", help="The embedded broker's address.")] = None,
     broker: Annotated[str | None, typer.Option(metavar="URL", help="Use your own, as in mqtt://host:1883.")] = None,
     cafile: CaFile = None,
     tickets: Tickets = None,
-    trust_agents: Annotated[bool, typer.Option("--trust-agents", help="Accept a broker with no topic rules.")] = False,
+    trust_agents: Annotated[
+        bool | None, typer.Option(help="Accept a broker with no topic rules, and seats with a data_latency.")
+    ] = None,
+    trust_restarts: Annotated[
+        bool | None, typer.Option(help="Go on testing a restarted forecaster: it forgets nothing.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Run a scenario whose remote agents join over MQTT."""
@@ -59,6 +66,7 @@ def serve(
             cafile=cafile,
             tickets=tickets,
             trust_agents=trust_agents,
+            trust_restarts=trust_restarts,
             say=say,
         )
 
@@ -86,10 +94,14 @@ def tickets(
     settings: Settings = None,
     cafile: CaFile = None,
     tickets: Tickets = None,
+    also: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="Another market's tickets, for the same broker. Repeatable."),
+    ] = None,
 ) -> None:
     """Write a scenario's tickets, and the passwords, topic rules and configuration for Mosquitto."""
     from ..live import mosquitto
     from ..live.tickets import FOLDER
 
-    configuration = mosquitto.prepare(scenario, overrides(settings), broker, cafile, tickets or FOLDER)
+    configuration = mosquitto.prepare(scenario, overrides(settings), broker, cafile, tickets or FOLDER, also or [])
     print(f"Wrote {configuration.parent}. Start the broker with:\n\n  mosquitto -c {configuration}")

@@ -4,26 +4,43 @@ import base64
 import getpass
 import hashlib
 import secrets
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
+from ..errors import InputError
 from ..study.scenario import Scenario
 from ..study.sources import Source
 from . import roster
 from .protocol import MAX_PACKET_BYTES
-from .tickets import SERVER, Ticket, draw_up, parse_broker, save, write_secret
+from .tickets import SERVER, Ticket, draw_up, issued, parse_broker, previous, save, username, write_secret
 
 ITERATIONS = 101  # as mosquitto_passwd has it. The generated passwords are 192 random bits
 
 
-def prepare(scenario: Source, overrides: Mapping[str, Any], url: str, cafile: Path | None, folder: Path) -> Path:
-    """Write a scenario's tickets and the broker's files. Returns its configuration file."""
+def prepare(
+    scenario: Source,
+    overrides: Mapping[str, Any],
+    url: str,
+    cafile: Path | None,
+    folder: Path,
+    also: Sequence[Path] = (),
+) -> Path:
+    """Write a scenario's tickets and the broker's files. Returns its configuration file.
+
+    `also` are the ticket folders of other markets, whose accounts the broker is to have too.
+    """
     folder = folder.resolve()
     tickets = draw_up(folder, roster.kinds(Scenario(scenario, overrides, {})), parse_broker(url, "--broker", cafile))
+    tickets = {who: _renamed(each, who, previous(folder, who)) for who, each in tickets.items()}
+    markets = {other.resolve(): issued(other) for other in also} | {folder: tickets}
+    _check_apart(markets)
+    accounts = [account for market in markets.values() for account in market.items()]
     save(folder, tickets)
-    write_secret(folder / "mosquitto.passwd", "".join(map(_password_line, tickets.values())))
-    write_secret(folder / "mosquitto.acl", "\n".join(_rules(each, who == SERVER) for who, each in tickets.items()))
+    write_secret(folder / "mosquitto.passwd", "".join(_password_line(each) for _, each in accounts))
+    write_secret(folder / "mosquitto.acl", "\n".join(_rules(each, who == SERVER) for who, each in accounts))
     broker = tickets[SERVER].broker
     lines = [
         f"user {getpass.getuser()}",
@@ -44,6 +61,25 @@ def prepare(scenario: Source, overrides: Mapping[str, Any], url: str, cafile: Pa
     ]
     write_secret(folder / "mosquitto.conf", "\n".join(lines) + "\n")
     return folder / "mosquitto.conf"
+
+
+def _renamed(ticket: Ticket, who: str, old: Ticket | None) -> Ticket:
+    """A user name follows its market to a new topic, unless it was edited."""
+    if old is None or old.broker.topic == ticket.broker.topic or old.username not in (who, username(old.broker, who)):
+        return ticket
+    return msgspec.structs.replace(ticket, username=username(ticket.broker, who))
+
+
+def _check_apart(markets: dict[Path, dict[str, Ticket]]) -> None:
+    owners: dict[str, Path] = {}
+    for folder, market in markets.items():
+        topic = f"the topic {market[SERVER].broker.topic}"
+        for what in topic, *(f"the user {each.username}" for each in market.values()):
+            if owners.setdefault(what, folder) != folder:
+                raise InputError(
+                    f"{owners[what]} and {folder} both have {what}; "
+                    "write the tickets of one with a new topic, as in --broker mqtt://HOST:PORT/lab/two"
+                )
 
 
 def _password_line(ticket: Ticket) -> str:

@@ -24,6 +24,7 @@ class Options(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     cafile: str | None = None
     tickets: str = str(FOLDER)
     trust_agents: bool = False
+    trust_restarts: bool = False
 
     @classmethod
     def of(cls, given: Mapping[str, Any], earlier: Mapping[str, Any] | None) -> "Options":

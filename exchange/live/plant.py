@@ -13,11 +13,11 @@ from .spawning import Spawned
 
 
 class Plant:
-    def __init__(self, stack: ExitStack, scenario: Scenario, options: Options, fresh: bool) -> None:
-        """Closing the stack takes it all down."""
+    def __init__(self, stack: ExitStack, scenario: Scenario, options: Options, new_broker: bool) -> None:
+        """Closing the stack takes it all down. A broker that is new to the run has its rules checked."""
         kinds, folder, address = roster.kinds(scenario), Path(options.tickets), options.address()
         self.chores: list[Callable[[], None]] = []  # to be run now and then
-        self.awaited = [name for name in kinds if not (options.spawn and "kind" in roster.table_of(scenario, name))]
+        self.awaited = roster.awaited(scenario, options)
         if (lock := tickets.claim(folder)) is not None:
             stack.enter_context(closing(lock))
         elif self.awaited or options.broker is not None:  # spawned agents are handed their tickets
@@ -30,7 +30,7 @@ class Plant:
             issued = tickets.draw_up(folder, kinds, address)
         if lock is not None:
             tickets.save(folder, issued)
-        if options.broker is not None and fresh and not options.trust_agents:
+        if options.broker is not None and new_broker and not options.trust_agents:
             brokers.check_rules(issued)
         self.post = Post(issued)
         stack.enter_context(closing(self.post.link)).open()

@@ -6,17 +6,21 @@ from ..errors import InputError
 from ..sim.simulation import Simulation
 from . import protocol as ops
 from .journal import Entry, Journal
+from .restarts import Restarts
 from .teller import Teller
 
 
 class Recorder:
     """A run stops at numbered waits for the outside. Resuming feeds each wait what it got the first time."""
 
-    def __init__(self, simulation: Simulation, journal: Journal, tellers: dict[str, Teller]) -> None:
+    def __init__(
+        self, simulation: Simulation, journal: Journal, tellers: dict[str, Teller], restarts: Restarts
+    ) -> None:
         self.simulation = simulation
         self.exchange = simulation.exchange
         self.journal = journal
         self.tellers = tellers
+        self.restarts = restarts
         self.wait = 0
         self._marked = 0  # the last wait that the journal has an entry for
         self._events = 0  # how many its checksums cover
@@ -63,7 +67,9 @@ class Recorder:
         if isinstance(request, ops.Bye):
             self.simulation.desk.cancel_orders(self.tellers[name].seat.account)
         if isinstance(request, ops.Hello):
-            self.tellers[name].change_client(request.client, self.wait > 1)
+            if self.tellers[name].client and self.wait > 1:
+                self.restarts.note(name)
+            self.tellers[name].client = request.client
         return None
 
     def _entry(self, name: str | None, payload: bytes | None) -> Entry:

@@ -25,6 +25,27 @@ def kinds(scenario: Scenario) -> dict[str, str]:
     return found
 
 
+def awaited(scenario: Scenario, options: Options) -> list[str]:
+    """The seats that are left for others to take."""
+    return [name for name in kinds(scenario) if not (options.spawn and "kind" in table_of(scenario, name))]
+
+
+def check_data_latency(scenario: Scenario, options: Options) -> None:
+    """Only what a seat asks in its own lockstep turn can be aged, so elsewhere it would see the market as it is."""
+    strangers = awaited(scenario, options)
+    for name in kinds(scenario):
+        if not scenario.cast.participants[name].timing.data_latency:
+            continue
+        where = f"{scenario.name}: {scenario.cast.places[name]}.data_latency"
+        if options.step_seconds is not None:
+            raise InputError(f"{where}: in real time a seat sees the market as it is; use `latency`, or lockstep")
+        if name in strangers and not options.trust_agents:
+            raise InputError(
+                f"{where}: a bot could read the public feed, which is not delayed. Use `latency` or, if the seat only "
+                "asks in its own turns as `exchange connect` does, pass --trust-agents"
+            )
+
+
 def table_of(scenario: Scenario, name: str) -> Table:
     title = next(title for title, names in scenario.cast.groups.items() if name in names)
     tables: list[Table] = scenario.tables["agents"]

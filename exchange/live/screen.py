@@ -73,7 +73,8 @@ class Screen:
 
     def _evidence(self) -> Table:
         tests = list(self.simulation.examiner.tests.items())[: self.rows]
-        logs = {name: test.traded.log_evidence for name, test in tests}
+        ended = self.host.recorder.restarts.ended
+        logs = {name: math.nan if test.traded.against in ended else test.traded.log_evidence for name, test in tests}
         return _table(["sceptic", "e-value"], [[k, "none" if math.isnan(v) else e_value(v)] for k, v in logs.items()])
 
     def _seats(self) -> Table:

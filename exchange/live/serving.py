@@ -20,13 +20,14 @@ from ..study.result import Result
 from ..study.running import play, with_seed
 from ..study.scenario import Scenario
 from ..study.sources import Source
-from . import roster
+from . import roster, seeds
 from .counter import Counter
 from .host import Host
 from .journal import Journal
 from .options import Options
 from .plant import Plant
 from .recorder import Recorder
+from .restarts import Restarts
 from .standins import stand_in
 from .teller import Teller
 from .tickets import login
@@ -46,34 +47,44 @@ def serve(
     """Run a scenario whose `remote` agents join over MQTT. The keywords are the options of `exchange serve`.
 
     If `scenario` or `out` is the folder of a served run that has not finished, that run is resumed, with the options
-    that it had unless others are given.
+    that it had unless others are given. A new run's seed is a secret, unless you give one or every seat is spawned.
     """
     overrides = with_seed(set, seed)
     loaded = Scenario(scenario, overrides, {})
-    bundle = Bundle.of(loaded)
     own_folder = out is None and not isinstance(scenario, Mapping) and Path(scenario, JOURNAL).is_file()
     folder = Path(str(scenario) if own_folder else out or _fresh_name(loaded))
     if own_folder and not _unfinished(folder):
         raise InputError(f"the run in {folder} has ended; to serve its scenario again, give --out a new folder")
     with ExitStack() as stack:
         journal = stack.enter_context(closing(Journal(folder / JOURNAL))) if _unfinished(folder) else None
+        earlier = None if journal is None else journal.header["options"]
+        chosen = Options.of(options, earlier)
+        strangers = bool(roster.awaited(loaded, chosen))
+        secret = seeds.settle(loaded, scenario, overrides, None if journal is None else folder, strangers)
+        bundle = Bundle.of(loaded)
         if journal and journal.header["scenario"] != bundle.fingerprint() and (overrides or not own_folder):
             raise InputError(f"{folder} holds another run, unfinished. Resume it with exchange serve {folder}")
-        chosen = Options.of(options, None if journal is None else journal.header["options"])
         if Path(chosen.tickets).resolve().is_relative_to(folder.resolve()):
             raise InputError(f"--tickets {chosen.tickets}: passwords must stay out of the run folder, {folder}")
-        plant = Plant(stack, loaded, chosen, fresh=journal is None)
+        if journal is None:
+            roster.check_data_latency(loaded, chosen)
+        plant = Plant(stack, loaded, chosen, new_broker=earlier is None or earlier["broker"] != chosen.broker)
         if journal is None:
             header = {"run": secrets.token_hex(8), "scenario": bundle.fingerprint(), "options": chosen.stored()}
             with new_folder(folder) as draft:
+                seeds.hide(draft)
                 bundle.write(draft)
-                Journal.create(draft / JOURNAL, header)
+                Journal.create(draft / JOURNAL, header | {"secret_seed": secret})
             journal = stack.enter_context(closing(Journal(folder / JOURNAL)))
+        else:
+            seeds.hide(folder)
         try:
             say(f"{'Resuming' if journal.next else 'Serving'} {folder} at {plant.post.link.ticket.broker}")
             for name in plant.awaited:
                 say(f"Waiting for {name}, whose ticket is {Path(chosen.tickets, login(name))}.json")
-            return _play(loaded, plant, journal, chosen, stack)
+            if strangers and not journal.header.get("secret_seed"):
+                say("The server did not draw this run's seed. A seat that knows or guesses it knows every outcome")
+            return _play(loaded, plant, journal, chosen, stack, say)
         except BaseException:
             stack.close()
             if _unfinished(folder):
@@ -81,7 +92,9 @@ def serve(
             raise
 
 
-def _play(scenario: Scenario, plant: Plant, journal: Journal, options: Options, stack: ExitStack) -> Result:
+def _play(
+    scenario: Scenario, plant: Plant, journal: Journal, options: Options, stack: ExitStack, say: Callable[[str], None]
+) -> Result:
     hosts: list[Host] = []
     agents = {}
     for name in plant.post.boxes:
@@ -91,7 +104,8 @@ def _play(scenario: Scenario, plant: Plant, journal: Journal, options: Options, 
     def seated(simulation: Simulation) -> None:
         tellers = {name: Teller(simulation.actors[name].view, agent) for name, agent in agents.items()}
         welcomes = {name: roster.welcome(scenario, teller, options) for name, teller in tellers.items()}
-        counter = Counter(plant.post, Recorder(simulation, journal, tellers), welcomes)
+        recorder = Recorder(simulation, journal, tellers, Restarts(simulation, options.trust_restarts, say))
+        counter = Counter(plant.post, recorder, welcomes)
         hosts.append(host := Host(counter, options.timeout, options.step_seconds, options.wait))
         host.chores += plant.chores
         host.open()
@@ -112,8 +126,16 @@ def _play(scenario: Scenario, plant: Plant, journal: Journal, options: Options, 
         raise failure or host.recorder.divergence()
     host.counter.tell_fills()
     host.recorder.mark()
-    restarts = {name: teller.restarts for name, teller in host.counter.tellers.items() if teller.restarts}
-    result.served = {"step_seconds": options.step_seconds, "missed_turns": dict(host.missed), "restarts": restarts}
+    if (restarts := host.recorder.restarts).ended:
+        restarts.cut_records()
+        result = Result(scenario, simulation)
+        if failure is not None:
+            failure.result = result
+    result.served = {
+        "step_seconds": options.step_seconds,
+        "missed_turns": dict(host.missed),
+        "restarts": restarts.steps,
+    }
     result.folder = journal.path.parent
     try:
         run_folder.write(result, result.folder, failure)

@@ -53,7 +53,6 @@ class Teller:
         self.exchange = self.seat.world.exchange
         self.cancels_on_disconnect = False
         self.client = ""  # the name that the seat's latest process gave itself
-        self.restarts: list[int] = []  # the steps at which another took over
         self.last_id = 0
         self.fill_count = 0
         self._fills: deque[dict[str, Any]] = deque(maxlen=KEPT_FILLS)
@@ -98,11 +97,6 @@ class Teller:
         self.fill_count += len(fills)
         self._fills.extend(fills)
         return fills
-
-    def change_client(self, client: str, started: bool) -> None:
-        if self.client and started:
-            self.restarts.append(self.exchange.step)
-        self.client = client
 
     def _command(self, request: ops.Command) -> Any:
         if isinstance(request, ops.ViewCommand):

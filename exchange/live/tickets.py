@@ -18,6 +18,7 @@ FORMAT = 1
 FOLDER = Path(".tickets")
 SERVER = "_server"  # no seat's login starts with an underscore
 STARTING_SECONDS = 10  # for a server that was started at the same moment to write its tickets
+TOPIC = "exchange"
 PORTS = {"mqtt": 1883, "mqtts": 8883}
 
 
@@ -26,7 +27,7 @@ class Broker(msgspec.Struct, frozen=True):
     port: int
     tls: bool = False
     cafile: str | None = None  # by default, the system's certificates
-    topic: str = "exchange"
+    topic: str = TOPIC
 
     def __str__(self) -> str:
         return f"mqtt{'s' * self.tls}://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
@@ -64,13 +65,18 @@ def login(name: str) -> str:
     return f"{words}~{hashlib.sha256(name.encode(errors='replace')).hexdigest()[:12]}"
 
 
+def username(broker: Broker, who: str) -> str:
+    """Markets that share a broker differ in their topics, and so in their accounts. No login has a dot."""
+    return who if broker.topic == TOPIC else f"{login(broker.topic)}.{who}"
+
+
 def parse_broker(url: str, option: str, cafile: Path | None = None) -> Broker:
     """mqtt://HOST:PORT/TOPIC, with mqtts for TLS. Only the host is needed."""
     if "@" in url:
         raise InputError(f"{option}: a command line is no place for a password; put the account in the ticket files")
     try:
         parts = urlsplit(url if "://" in url else f"mqtt://{url}")
-        port, topic = parts.port, parts.path.strip("/") or "exchange"
+        port, topic = parts.port, parts.path.strip("/") or TOPIC
     except ValueError as error:
         raise InputError(f"{option} {url}: {error}") from None
     if parts.scheme not in PORTS or not parts.hostname:
@@ -99,6 +105,12 @@ def previous(folder: Path, who: str = SERVER) -> Ticket | None:
     return read(path) if path.exists() else None
 
 
+def issued(folder: Path) -> dict[str, Ticket]:
+    """The tickets of the folder's latest market, by login."""
+    server = read(folder / f"{SERVER}.json")
+    return {SERVER: server, **{who: read(folder / f"{who}.json") for who in server.seats}}
+
+
 def draw_up(folder: Path, kinds: dict[str, str], broker: Broker) -> dict[str, Ticket]:
     """Tickets by login, for the server and for these seats. An account that is in the folder already is kept."""
     logins = {login(name): (name, kind) for name, kind in kinds.items()}
@@ -109,7 +121,7 @@ def draw_up(folder: Path, kinds: dict[str, str], broker: Broker) -> dict[str, Ti
             name=name,
             kind=kind,
             broker=broker,
-            username=old.username if old else who,
+            username=old.username if old else username(broker, who),
             password=old.password if old else secrets.token_hex(24),
             topics=Topics.of(broker, "+" if who == SERVER else who),
             seats=[*logins] if who == SERVER else [],
@@ -157,8 +169,7 @@ def choose(path: Path | None, kind: str) -> Ticket:
         if (ticket := read(path)).seats:
             raise InputError(f"{path} is the server's own ticket; use a seat's")
         return ticket
-    server = read(first)
-    seats = {FOLDER / f"{who}.json": read(FOLDER / f"{who}.json") for who in server.seats}
+    seats = {FOLDER / f"{who}.json": each for who, each in issued(FOLDER).items() if who != SERVER}
     alike = [each for each in seats.values() if each.kind.rpartition(":")[2] == kind.rpartition(":")[2]]
     if len(found := alike or [*seats.values()]) != 1:
         raise InputError(f"choose a seat with --ticket: {', '.join(map(str, seats))}")

@@ -20,3 +20,4 @@ def test_an_unfinished_journal_resumes_by_its_folder_or_by_the_first_command(rig
     assert exchange.connect("steady.py:Steady")["digest"] == server.result(PATIENCE).digest == DIGEST
     stored = exchange.load("unfinished")
     assert stored.replay() == len(stored.events)
+    assert Path("unfinished").stat().st_mode & 0o077 == 0

@@ -15,6 +15,7 @@ from scenes import iid, kelly, office, scene, sticky
 import exchange
 
 SCENARIO = """
+seed = 1
 steps = 40
 market = { outcomes = ["dry", "rain"], horizon = 2 }
 reality = { kind = "iid", probabilities = [0.4, 0.6] }

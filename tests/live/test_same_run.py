@@ -110,7 +110,8 @@ def test_library_agents_play_the_same_from_another_process(rig, market, seats):
     scenario["news"] = [{"accuracy": 0.7}]
     here = exchange.run(scenario)
     assert len(here.trades) > 0
-    assert served(rig, scenario, {seat["name"]: seat["kind"] for seat in seats}).to_json() == here.to_json()
+    there = served(rig, scenario, {seat["name"]: seat["kind"] for seat in seats}, trust_agents=True)
+    assert there.to_json() == here.to_json()
 
 
 class Borrower(exchange.Agent):
