@@ -1,5 +1,7 @@
 """Times orders over MQTT beside a bare echo through the same broker, on the embedded broker and on Mosquitto.
 
+It also times one seat's queries while another floods the server. Everything stays on 127.0.0.1.
+
 python benchmarks/live.py
 """
 
@@ -24,6 +26,7 @@ from exchange.live import brokers, mosquitto, tickets
 from exchange.live.journal import Entry, Journal
 
 ROUNDS, TRIPS, BATCHES, BATCH = 5, 1500, 60, 1000
+FLOOD_RATE, FLOOD_SECONDS = 10_000, 4  # queries a second, and for how long
 SCENARIO = """
 steps = 1
 market = { outcomes = ["dry", "rain"] }
@@ -99,6 +102,42 @@ async def drive(issued, trading):
         return statistics.median(trips), BATCHES * BATCH / (time.perf_counter() - start)
 
 
+async def flood(ticket):
+    """Says when it has begun, and at the end how many replies it has had."""
+    async with client(ticket) as link:
+        await Seat(link, ticket).join()
+        print(flush=True)
+        start, sent = time.perf_counter(), 0
+        while (elapsed := time.perf_counter() - start) < FLOOD_SECONDS:
+            while sent < elapsed * FLOOD_RATE:
+                sent += 1
+                link._client.publish(ticket.topics.requests, b'{"op": "cash", "id": %d}' % sent)  # with no waiting
+            await asyncio.sleep(0.001)
+        print(len(link.messages), flush=True)
+
+
+async def beside_a_flood(issued, flooder):
+    """The median seconds for a query alone and during the flood, the longest then, and the flood's replies a second."""
+
+    async def trips(seconds):
+        found, end = [], time.perf_counter() + seconds
+        while (start := time.perf_counter()) < end:
+            await seat.ask(op="cash")
+            found.append(time.perf_counter() - start)
+            await asyncio.sleep(0.01)
+        return found
+
+    async with client(issued["a"]) as link:
+        seat = Seat(link, issued["a"])
+        await seat.join()
+        alone = await trips(1)
+        with running(sys.executable, __file__, "flood", flooder, stdout=subprocess.PIPE) as process:
+            process.stdout.readline()
+            beside = await trips(FLOOD_SECONDS)
+            replies = int(process.stdout.readline())
+    return statistics.median(alone), statistics.median(beside), max(beside), replies / FLOOD_SECONDS
+
+
 class Timer(exchange.Agent):
     """The same round trips, from a Python agent."""
 
@@ -119,10 +158,10 @@ def from_python(ticket):
 
 
 @contextmanager
-def running(*command):
-    with subprocess.Popen(list(map(str, command)), stderr=subprocess.DEVNULL) as process:
+def running(*command, stdout=None):
+    with subprocess.Popen(list(map(str, command)), stdout=stdout, stderr=subprocess.DEVNULL) as process:
         try:
-            yield
+            yield process
         finally:
             process.kill()
 
@@ -143,7 +182,7 @@ def compare(title, folder, issued):
     serve += ["--broker", issued["a"].broker, "--trust-agents", "--step-seconds", 1000]
     bare, plain, agent, rates = [], [], [], []
     for number in range(ROUNDS):
-        with running(sys.executable, __file__, folder / "tickets" / f"{tickets.SERVER}.json"):
+        with running(sys.executable, __file__, "echo", folder / "tickets" / f"{tickets.SERVER}.json"):
             bare.append(asyncio.run(drive(issued, False))[0])
         with running(*serve, "--out", folder / f"{title}-{number}"):
             trip, rate = asyncio.run(drive(issued, True))
@@ -156,6 +195,13 @@ def compare(title, folder, issued):
         f"{title:10} echo {bare * 1e6:.0f} us; an order from an agent {agent * 1e6:.0f} us ({agent / bare:.2f}x), and "
         f"from the echo's client {plain * 1e6:.0f} us ({plain / bare:.2f}x); the journal {disk * 1e6:.0f} us "
         f"({disk / agent:.0%} of an agent's); {rate:,.0f} orders a second in batches",
+        flush=True,
+    )
+    with running(*serve, "--out", folder / f"{title}-flood"):
+        alone, beside, longest, served = asyncio.run(beside_a_flood(issued, folder / "tickets/b.json"))
+    print(
+        f"{title:10} a query {alone * 1e3:.1f} ms; beside a flood {beside * 1e3:.1f} ms, and {longest * 1e3:.0f} ms at "
+        f"most; the flood gets {served:,.0f} replies a second",
         flush=True,
     )
 
@@ -184,7 +230,7 @@ def main(folder):
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        asyncio.run(echo(tickets.read(Path(sys.argv[1]))))
+        asyncio.run({"echo": echo, "flood": flood}[sys.argv[1]](tickets.read(Path(sys.argv[2]))))
     else:
         with tempfile.TemporaryDirectory(dir=".") as scratch:  # the system's may be in memory, with no real disk
             main(Path(scratch).resolve())

@@ -2,6 +2,9 @@
 
 By itself amqtt evicts a session before it checks the newcomer's password, applies no topic rules to wills or retained
 messages, and bounds no queue. So each connection passes through the gate, which sees to all of that.
+
+All replies share the server's one connection. The gate therefore takes a seat's next request only when the server's
+messages have been passed on, so that a flood waits in its sender's own socket, and not in front of others' replies.
 """
 
 import asyncio
@@ -9,6 +12,7 @@ import hmac
 import json
 import logging
 import socket
+import time
 import warnings
 from contextlib import suppress
 from itertools import count
@@ -29,10 +33,10 @@ PUBLISH, RETAIN, QOS_2, REFUSED_SUBSCRIPTION, MQTT_3_1_1 = 3, 1, 4, 0x80, 4
 MAX_CONNECT_BYTES = 4096
 MAX_STRANGERS = 256  # connections that have not logged in yet
 LOGIN_SECONDS = 5
-MAX_OWN_BACKLOG = 4  # messages from one connection that amqtt has not dealt with yet
-MAX_SHARED_BACKLOG = 64
+MAX_BACKLOG = 1  # messages in each of amqtt's queues; any more would stand in the way of the next reply
 MAX_UNREAD_BYTES = 4 * MAX_PACKET_BYTES  # a client that falls further behind is dropped
 PAUSE_SECONDS = 0.001
+MOST_HOLD_SECONDS = 0.05  # of a request, so that a server that never pauses still hears from its seats
 BROKEN = (OSError, EOFError, TimeoutError, ValueError, AMQTTError, CodecError, MQTTError, NoDataError)
 
 
@@ -58,13 +62,16 @@ class Connection(StreamWriterAdapter):  # type: ignore[misc]
         self.gate, self.ticket, self.client_id = gate, ticket, connect.client_id
         self.packet = BufferReader(connect.to_bytes())
         self.task = asyncio.current_task()
+        self.sending = False  # whether it has sent packets that amqtt has not taken yet
 
     async def read(self, size: int = -1) -> bytes:
         data: bytes = await self.packet.read(size)
         if data or size == 0:
             return data
         try:
+            self.sending = False  # others see this only if the read has to wait
             header, body = await read_packet(self.stream, MAX_PACKET_BYTES)
+            self.sending = True
             await self._admit(header, body)
         except BROKEN:
             self.writer.transport.abort()
@@ -83,7 +90,9 @@ class Connection(StreamWriterAdapter):  # type: ignore[misc]
         if header[0] & QOS_2 or not self.gate.may_publish(self.ticket, topic):
             raise ValueError("not allowed")
         await asyncio.sleep(0)
-        while self.gate.backlog(self.client_id) > MAX_OWN_BACKLOG or self.gate.is_busy():
+        if self.ticket is not self.gate.server:
+            await self.gate.wait_for_server()
+        while self.gate.backlog(self.client_id) > MAX_BACKLOG or self.gate.is_busy():
             await asyncio.sleep(0)
         return None
 
@@ -123,7 +132,18 @@ class Gate(Broker):  # type: ignore[misc]
         return self.sessions[client_id][0].delivered_message_queue.qsize() if client_id in self.sessions else 0
 
     def is_busy(self) -> bool:
-        return bool(self._broadcast_queue.qsize() > MAX_SHARED_BACKLOG)
+        return bool(self._broadcast_queue.qsize() > MAX_BACKLOG)
+
+    async def wait_for_server(self) -> None:
+        """Until its messages have been read, and it has read what was sent to it."""
+        deadline = time.monotonic() + MOST_HOLD_SECONDS
+        while (server := self.connections.get(self.server.username)) and not server.writer.is_closing():
+            if server.writer.transport.get_write_buffer_size():
+                await asyncio.sleep(PAUSE_SECONDS)
+            elif server.sending and time.monotonic() < deadline:
+                await asyncio.sleep(0)
+            else:
+                break
 
     async def accept(self, stream: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self.strangers[writer] = None

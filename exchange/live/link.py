@@ -5,7 +5,9 @@ import logging
 import select
 import socket
 import ssl
+import threading
 import time
+from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import cast
@@ -20,6 +22,7 @@ from .tickets import Ticket
 RETRY_SECONDS = 0.1
 SOCKET_SECONDS = 5.0
 KEEPALIVE_SECONDS = 30
+TEND_SECONDS = 0.2
 MOST_AT_ONCE = 200  # messages
 _SILENT = logging.Logger("mqtt", logging.CRITICAL)
 
@@ -27,8 +30,11 @@ _SILENT = logging.Logger("mqtt", logging.CRITICAL)
 class Link:
     """Everything is QoS 0: mixed levels reorder, and the protocol's own ids and retries outlive any broker.
 
-    It runs only within `wait`, on the caller's thread, and calls `deliver` from there. aiomqtt looks after the
-    connection. Messages use its paho client directly, as its queue and futures would add a fifth to a round trip.
+    It runs within `wait`, and calls `deliver` from there. While the owner is busy, as in a long turn, a thread calls
+    `wait` now and then, so that pings go out. Hold `lock` to keep that thread away from what `deliver` changes.
+
+    aiomqtt looks after the connection. Messages use its paho client directly, as its queue and futures would add a
+    fifth to a round trip.
     """
 
     def __init__(
@@ -46,11 +52,27 @@ class Link:
         self._loop = asyncio.SelectorEventLoop()  # Windows' default loop lacks what aiomqtt needs
         self._loop.set_exception_handler(lambda loop, context: None)  # aiomqtt leaves failed futures behind
         self._waiting = False
+        self._arrived: deque[tuple[str, bytes]] = deque()
         self._paho: Client
         self._task = self._loop.create_task(self._stay_connected())
+        self.lock = threading.RLock()
+        self._closing = threading.Event()
+        self._tender = threading.Thread(target=self._tend, daemon=True)
+        self._tender.start()
 
     def wait(self, seconds: float) -> None:
         """Until a message has been delivered or the connection has changed."""
+        with self.lock:
+            self._run(seconds)
+            while self._arrived:  # not from paho's callback, where a failed send would deadlock
+                self.deliver(*self._arrived.popleft())
+
+    def _tend(self) -> None:
+        with suppress(Exception):  # the connection's task has failed, and the owner's next wait raises that
+            while not self._closing.wait(TEND_SECONDS):
+                self.wait(0)
+
+    def _run(self, seconds: float) -> None:
         timer = self._loop.call_later(seconds, self._wake)
         self._waiting = True
         try:
@@ -69,10 +91,11 @@ class Link:
 
     def open(self) -> None:
         """Wait for the first attempt to connect, and raise if it fails."""
-        while self.down_since is not None and self.trouble is None:
-            self.wait(SOCKET_SECONDS)
-        if self.down_since is not None:
-            raise self.failure()
+        with self.lock:
+            while self.down_since is not None and self.trouble is None:
+                self.wait(SOCKET_SECONDS)
+            if self.down_since is not None:
+                raise self.failure()
 
     def failure(self) -> InputError:
         if self.denied:
@@ -84,8 +107,11 @@ class Link:
 
     def send(self, topic: str, payload: bytes) -> None:
         """Returns once the message is written. With no connection it is dropped, so nothing queues here."""
-        if self.down_since is not None:
-            return
+        with self.lock:
+            if self.down_since is None:
+                self._write(topic, payload)
+
+    def _write(self, topic: str, payload: bytes) -> None:
         paho, deadline = self._paho, time.monotonic() + SOCKET_SECONDS
         paho.publish(topic, payload)
         while paho.want_write() and (channel := paho.socket()) is not None:
@@ -101,6 +127,8 @@ class Link:
                 task.cancel()
             await asyncio.wait(others or [self._task], timeout=1)
 
+        self._closing.set()
+        self._tender.join()
         self._loop.run_until_complete(finish())
         self._loop.close()
 
@@ -144,7 +172,7 @@ class Link:
 
     def _on_message(self, client: object, data: object, message: MQTTMessage) -> None:
         if not message.retain:  # a retained message may be from any earlier run
-            self.deliver(message.topic, bytes(message.payload))
+            self._arrived.append((message.topic, bytes(message.payload)))
             self._wake()
 
     def _lose(self, why: str) -> None:

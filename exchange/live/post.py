@@ -12,6 +12,8 @@ from .tickets import SERVER, Ticket
 
 MAX_WAITING = 1000
 MAX_WAITING_BYTES = 4 * MAX_REQUEST_BYTES
+NOTICE_SECONDS = 10.0
+WAITING = Rejected("waiting", "the market is occupied; the seat's requests are kept, and will be answered")
 BUSY = Rejected("busy", f"requests were dropped: at most {MAX_WAITING:,}, or {MAX_WAITING_BYTES:,} bytes, may wait")
 OVERSIZED = Rejected("too_large", f"a request was dropped: it may have {MAX_REQUEST_BYTES:,} bytes at most")
 
@@ -23,6 +25,7 @@ class Box:
     size: int = 0
     dropped: Rejected | None = None
     heard_at: float | None = None
+    quiet_since: float = 0.0  # when its mail began to wait, or it was last served or told to be patient
 
 
 class Post:
@@ -41,10 +44,13 @@ class Post:
 
     def receive(self, seconds: float, only: str | None = None) -> tuple[str, bytes] | None:
         """The next seat's oldest request. It may return None before the time is up."""
-        self.link.wait(seconds if self._next(only) is None else 0)
-        if (name := self._next(only)) is None:
-            return None
+        with self.link.lock:
+            self.link.wait(seconds if self._next(only) is None else 0)
+            return None if (name := self._next(only)) is None else self._take(name)
+
+    def _take(self, name: str) -> tuple[str, bytes] | None:
         box = self.boxes[name]
+        box.quiet_since = time.monotonic()
         del self._ready[name]
         payload = box.waiting.popleft() if box.waiting else None
         box.size -= len(payload or b"")
@@ -62,7 +68,12 @@ class Post:
         if (name := self._names.get(topic)) is None:
             return
         box = self.boxes[name]
-        box.heard_at = time.monotonic()
+        box.heard_at = now = time.monotonic()
+        if name not in self._ready:
+            box.quiet_since = now
+        elif now > box.quiet_since + NOTICE_SECONDS:  # or another's long turn would look like the server's death
+            box.quiet_since = now
+            self.send(name, refusal(None, WAITING))
         self._ready[name] = None
         if len(payload) > MAX_REQUEST_BYTES:
             box.dropped = OVERSIZED

@@ -33,23 +33,29 @@ class Session:
         self.patience_seconds = patience_seconds
         self.turns: dict[str, Message] = {}  # the newest of each kind that has not been played
         self.end: Message | None = None
-        self.link = Link(ticket, [ticket.topics.private], self._deliver, encode({"op": "bye"}))
         self._client = secrets.token_hex(8)
         self._run: str | None = None
         self._last_turn = 0
         self._id = secrets.randbelow(2**52)  # until the welcome, one that no late reply to an earlier client has
         self._reply: Message | None = None
         self._heartbeat = REPEAT_SECONDS
+        self._heard_at = 0.0
+        self.link = Link(ticket, [ticket.topics.private], self._deliver, encode({"op": "bye"}))
 
     def hello(self) -> Message:
-        welcome: Message = self.request("hello", {"client": self._client})["result"]
-        self._run, self._id = welcome["run"], welcome["last_id"]
-        self._heartbeat = min(REPEAT_SECONDS, welcome["timeout"] / 4)
-        self.turns = {kind: turn for kind, turn in self.turns.items() if turn["run"] == self._run}
+        with self.link.lock:
+            welcome: Message = self.request("hello", {"client": self._client})["result"]
+            self._run, self._id = welcome["run"], welcome["last_id"]
+            self._heartbeat = min(REPEAT_SECONDS, welcome["timeout"] / 4)
+            self.turns = {kind: turn for kind, turn in self.turns.items() if turn["run"] == self._run}
         return welcome
 
     def request(self, op: str, fields: Message) -> Message:
         """The reply, with its `result` or what was `refused`."""
+        with self.link.lock:
+            return self._request(op, fields)
+
+    def _request(self, op: str, fields: Message) -> Message:
         self._id += 1
         self._reply = None
         payload = encode({"op": op, "id": self._id, "v": VERSION, "run": self._run, **fields})
@@ -63,7 +69,7 @@ class Session:
             now = time.monotonic()
             if self.end is not None:
                 raise Ended
-            if link.denied or now > start + self.patience_seconds:
+            if link.denied or now > max(start, self._heard_at) + self.patience_seconds:
                 silence = f"the exchange at {self.ticket.broker} has not answered for {self.patience_seconds:g} seconds"
                 raise InputError(silence) if link.down_since is None else link.failure()
             if now > sent_at + REPEAT_SECONDS or sent_on != link.connections:
@@ -81,13 +87,14 @@ class Session:
 
     def next_turn(self) -> Message:
         """While none comes it keeps saying hello, which shows that it is here and gets a lost turn sent again."""
-        while not self.turns:
-            deadline = time.monotonic() + self._heartbeat
-            while not self.turns and self.end is None and (left := deadline - time.monotonic()) > 0:
-                self.link.wait(left)
-            if not self.turns:
-                self._greet()
-        return self.turns.pop(min(self.turns, key=lambda kind: self.turns[kind]["turn"]))
+        with self.link.lock:
+            while not self.turns:
+                deadline = time.monotonic() + self._heartbeat
+                while not self.turns and self.end is None and (left := deadline - time.monotonic()) > 0:
+                    self.link.wait(left)
+                if not self.turns:
+                    self._greet()
+            return self.turns.pop(min(self.turns, key=lambda kind: self.turns[kind]["turn"]))
 
     def close(self, say_bye: bool) -> None:
         if say_bye:
@@ -99,6 +106,7 @@ class Session:
         return progress
 
     def _deliver(self, topic: str, payload: bytes) -> None:
+        self._heard_at = time.monotonic()
         with suppress(*NOT_JSON, KeyError, TypeError):
             message = msgspec.json.decode(payload)
             if message["type"] == "reply":

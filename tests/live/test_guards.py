@@ -2,15 +2,16 @@
 
 import json
 import socket
+import statistics
 from contextlib import closing
 from pathlib import Path
-from unittest.mock import Mock
+from unittest.mock import MagicMock
 
 import psutil
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from live_rig import PATIENCE, on_mosquitto, until
+from live_rig import PATIENCE, on_embedded, on_mosquitto, until
 from scenes import iid, office, scene
 
 import exchange
@@ -117,10 +118,28 @@ def test_a_flood_holds_up_neither_the_clock_nor_another_seat(rig):
     assert orders["order"].max() > order
 
 
+@on_embedded
+def test_a_flood_does_not_get_in_front_of_another_seats_replies_or_of_the_end(rig):
+    server, flooder, other = opened(rig)
+    flooder.finish(1)
+    for _ in range(10_000):
+        flooder.send('{"op": "cash"}')
+    until(lambda: len(flooder.seen) > 1500)
+    ahead = []  # the flood's replies that arrive while each of the other's is awaited
+    for _ in range(5):
+        before = len(flooder.seen)
+        other.result("cash")
+        ahead.append(len(flooder.seen) - before)
+    assert statistics.median(ahead) < 200
+    assert len(flooder.seen) < 10_000  # so the flood has not dried up
+    other.finish(1)
+    assert until(lambda: other.of("end"))[0]["digest"] == server.result(PATIENCE).digest
+
+
 def test_a_seats_queue_is_bounded_and_seats_are_served_in_rotation(tmp_path, monkeypatch):
     sent = []
     monkeypatch.setattr(post.Post, "send", lambda self, name, message: sent.append((name, json.loads(message))))
-    monkeypatch.setattr(post, "Link", lambda *_: Mock())
+    monkeypatch.setattr(post, "Link", lambda *_: MagicMock())
     mail = post.Post(tickets.draw_up(tmp_path, {"ann": "", "eve": ""}, tickets.Broker("127.0.0.1", 1)))
     for number in range(5000):
         mail._deliver("exchange/in/eve", b"%d" % number)
@@ -172,6 +191,16 @@ def test_a_broker_with_no_topic_rules_is_refused(rig):
     (tickets.FOLDER / "_server.json").unlink()
     with pytest.raises(exchange.InputError, match="refused the account '_server'"):
         exchange.serve(TWO, broker=rig.url)
+
+
+def test_a_data_latency_that_a_seat_could_get_round_is_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    late = scene(iid(0.5, 0.5), {"name": "me", "kind": "noise", "remote": True, "data_latency": 0.2}, steps=1)
+    with pytest.raises(exchange.InputError, match=r"agents\.me\.data_latency: a bot could read .* --trust-agents"):
+        exchange.serve(late, wait=False, timeout=0.1)
+    with pytest.raises(exchange.InputError, match=r"agents\.me\.data_latency: in real time"):
+        exchange.serve(late, spawn=True, step_seconds=0.1)
+    assert not list(tmp_path.iterdir())
 
 
 @given(st.text(min_size=1), st.text(min_size=1))
