@@ -90,7 +90,6 @@ class Markov(Model):
         return not self.learns or self.known >= self.order
 
     def forecast(self, history: Integers, horizon: int) -> Floats:
-        """Several steps ahead, a learnt chain uses today's estimates throughout."""
         self._catch_up(history)
         forecast = np.ones(1)
         for ahead in range(horizon):
@@ -99,9 +98,21 @@ class Markov(Model):
             else:
                 # The contexts after `ahead` more outcomes are consecutive, and repeat once ahead > order.
                 first = self.context * len(forecast) % self.contexts
-                given = self.rows[first : first + len(forecast)]
+                given = self._learnt_rows(ahead) if self.learns and ahead else self.rows[first : first + len(forecast)]
                 forecast = (forecast.reshape(-1, len(given), 1) * given).ravel()
         return forecast
+
+    def _learnt_rows(self, ahead: int) -> Floats:
+        """For each path of `ahead` outcomes, the row that the chain will use once it has counted that path too."""
+        paths = np.arange(self.arity**ahead)
+        extended = self.context * len(paths) + paths
+        context = extended % self.contexts
+        counts: Floats = self.counts[context]
+        for step in range(max(0, self.order - self.known), ahead):
+            before, outcome = np.divmod(extended // self.arity ** (ahead - 1 - step), self.arity)
+            counts[paths, outcome] += before % self.contexts == context
+        counts /= counts.sum(axis=1, keepdims=True)
+        return counts
 
     def _catch_up(self, history: Integers) -> None:
         if len(history) < self.seen:

@@ -41,7 +41,7 @@ class ZeroIntelligence(ValueTrader):
 
 @dataclass(kw_only=True, eq=False)
 class ZIP(ValueTrader):
-    """Zero-intelligence plus: moves its price toward the last trade, or just inside a rival's quote (Cliff 1997)."""
+    """Zero-intelligence plus: moves its price toward the last trade, or just inside a better quote (Cliff 1997)."""
 
     rate: Probability = 0.3
     momentum: Probability = 0.05
@@ -52,15 +52,21 @@ class ZIP(ValueTrader):
     def price(self, view: View, contract: int, side: int, value: float, active: bool) -> float:
         if self.shout is None:
             self.shout = value - side * view.random.uniform(0.05, 0.35) * (value if side == BUY else 1 - value)
-        rival = view.bid(contract) if side == BUY else view.ask(contract)
-        trades = [trade for trade in view.trades(1, contract) if trade.time > self.seen]
-        if trades and side * (self.shout - trades[0].price) >= 0:  # it could have asked for more
-            self._aim(view, trades[0].price, -side)
-        elif active and (trades or rival is not None):
-            self._aim(view, trades[0].price if trades else rival or 0, side)
-        self.seen = trades[0].time if trades else self.seen
+        last = next(iter(view.trades(1, contract)), None)
+        offers = [*self._rival_quotes(view, contract, side), *([last.price] if last else [])]
+        better = [price for price in offers if side * (price - self.shout) > -view.tick]
+        if last and last.time > self.seen and side * (self.shout - last.price) >= 0:  # it could have asked for more
+            self._aim(view, last.price, -side)
+        elif active and better:
+            self._aim(view, better[-1], side)
+        self.seen = last.time if last else self.seen
         self.shout = side * min(side * self.shout, side * value)
         return self.shout
+
+    def _rival_quotes(self, view: View, contract: int, side: int) -> list[float]:
+        """The best price on its side that is someone else's, if there is one."""
+        own = {order.price: order.quantity for order in view.orders()}
+        return [price for price, size in view.book(contract, side, 2) if size - own.get(price, 0) > view.lot / 2][:1]
 
     def _aim(self, view: View, price: float, direction: int) -> None:
         """A Widrow-Hoff step, with momentum, toward a little beyond the price."""

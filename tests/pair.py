@@ -131,6 +131,8 @@ class Pair:
         assert ex.free_collateral(number) == model.free(number) / self.scale
         if model.accounts[number].margin != "leveraged":
             assert model.secured(number) >= 0 and ex.worst_case(number) >= 0
+        for held in model.accounts:
+            assert all(lots <= model.rules.get("position_limit", lots) for lots in held.positions.values())
         if model.accounts[number].margin == "cash":
             assert ex.cash(number) >= 0
         for contract in self.listed:

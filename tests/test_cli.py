@@ -37,7 +37,7 @@ def test_json_and_tables(tmp_path):
     for name in TABLES:
         stored, table = getattr(exchange.load(out), name), getattr(same, name)
         assert list(stored) == list(table) and stored.to_csv() == table.to_csv()
-    assert json.loads((out / "run.json").read_text())["format"] == 1
+    assert json.loads((out / "run.json").read_text())["format"] == 2
     assert "lookahead = 1" in (out / "scenario.toml").read_text()
     assert exchange.run(out).digest == same.digest != exchange.run("coin", set={"steps": 50}).digest
 

@@ -37,8 +37,8 @@ def test_a_fee_on_100_contracts_rounded_up_to_a_cent(price, fee):
 
 
 @pytest.mark.parametrize(("lots", "price", "fee"), [(552, 17, 0.0546), (116, 16, 0.0110)])
-def test_kalshi_rounds_up_to_a_hundredth_of_a_cent(lots, price, fee):
-    ex = market(**PRESETS["kalshi"])
+def test_kalshi_rounds_a_direct_members_fee_up_to_a_hundredth_of_a_cent(lots, price, fee):
+    ex = market(**PRESETS["kalshi"] | {"fees": {"taker_rate": 0.07, "round_to": 0.0001}})
     trade(ex, BUY, price, lots)
     assert taken(ex) == fee
 

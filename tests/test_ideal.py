@@ -66,8 +66,8 @@ def test_a_forecast_must_be_a_measure():
         IdealMarket(2, 1, [0.5, 0.6])
 
 
-def test_a_lapsed_sceptic_keeps_its_weight_and_its_last_evidence():
-    values = np.array([[2, 4, np.nan, np.nan], [1, 10, 30, 50], [np.nan] * 4])
+def test_sceptics_are_averaged_with_equal_weights():
+    values = np.array([[2, 4, 4, 4], [1, 10, 30, 50], [1] * 4])
     average = log_average(np.log(values))
     assert np.exp(average) == pytest.approx([4 / 3, 15 / 3, 35 / 3, 55 / 3])
     assert (first_rejection(average, 0.1), first_rejection(average, 0.05)) == (3, None)

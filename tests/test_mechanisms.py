@@ -1,6 +1,7 @@
 """Implied matching, the batch auction, LMSR, and the ways that a market ends."""
 
 import math
+from contextlib import suppress
 
 import numpy as np
 import pytest
@@ -39,6 +40,25 @@ def test_a_minted_leg_that_nobody_bids_for_goes_to_the_taker():
     ex.limit(0, ex.contract("rain", "dry"), BUY, 70, 5)
     ex.market(1, ex.contract("dry"), BUY, 5)
     assert (ex.cash(1), ex.positions(1)) == (998.5, {ex.contract("dry"): 5, ex.contract("rain", "rain"): 5})
+
+
+@pytest.mark.parametrize("way", ["limit", "market", "replace"])
+def test_leftovers_stop_at_the_position_limit(way):
+    ex = Exchange(list("abc"), tick=0.01, implied=True, position_limit=10)
+    a, b, c = ex.contracts()
+    me = ex.open_account("me", 1000)
+    for number in range(5):
+        other = ex.open_account(str(number), 1000)
+        bid = ex.limit(other, a, BUY, 60, 4)
+        if way == "replace":  # the bid for c was allowed before the leftovers came
+            with suppress(Rejected):
+                ex.replace(me, [(b, BUY, 40, 4), (c, BUY, 1, 10 - ex.position(me, c) or 1)])
+        else:
+            ex.limit(me, b, BUY, 40, 4) if way == "limit" else ex.market(me, b, BUY, 4)
+        ex.cancel(bid)
+        ex.transfer(me, other, 0, {b: ex.position(me, b)})
+        assert ex.position(me, c) + sum(order.quantity for order in ex.open_orders(me) if order.contract == c) <= 10
+    assert ex.position(me, c) == 10 and "limit" in set(ex.orders()["status"])
 
 
 def test_persisting_orders_that_a_reveal_crosses_trade_in_their_original_order():

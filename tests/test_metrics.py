@@ -74,7 +74,7 @@ def test_markouts(metrics):
 
 
 def test_kyles_lambda(metrics):
-    assert metrics.kyle_lambda().loc["rain"].tolist() == pytest.approx([(6 * 0.05 + 3 * 0.02) / (36 + 9 + 1), 3])
+    assert metrics.kyle_lambda().loc["rain"].tolist() == pytest.approx([(6 * 0.07 + 3 * 0.02) / (36 + 9 + 1), 3])
 
 
 def test_volume_and_open_interest(metrics):
@@ -95,7 +95,7 @@ def test_collateral(metrics):
 def test_scores_and_calibration(metrics):
     rain = 0.5 / 0.83
     scores = metrics.scores()
-    assert scores.loc["(market)"].tolist() == pytest.approx([2 * (1 - rain) ** 2, -math.log(rain), 1])
+    assert scores.loc["(market)"].tolist() == pytest.approx([(1 - rain) ** 2 + 0.15**2, -math.log(rain * 0.85) / 2, 2])
     assert scores.loc["Quiet"].tolist() == pytest.approx([(0.18 + 0.98) / 2, -math.log(0.21) / 2, 2])
     bins = metrics.calibration().query("source == 'Quiet'")
     assert bins["outcome"].tolist() == ["dry", "rain"]

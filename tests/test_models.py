@@ -6,6 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+import exchange
+from exchange.study import plugins
 from exchange_agents.models import IID, Beta, HiddenMarkov, Markov, RegimeChange
 
 
@@ -15,15 +17,18 @@ def test_a_markov_forecast_is_the_product_of_its_steps(arity, order, horizon, le
     history = tuple(rng.integers(arity, size=length).tolist())
     contexts = list(itertools.product(range(arity), repeat=order))
     rows = dict(zip(contexts, rng.dirichlet(np.ones(arity), len(contexts)).tolist(), strict=True))
-    if learnt:
-        seen = [history[i - order : i + 1] for i in range(order, length)]
-        counts = {c: [0.5 + seen.count((*c, y)) for y in range(arity)] for c in contexts}
-        rows = {c: [count / sum(row) for count in row] for c, row in counts.items()}
     model = Markov("abc"[:arity], None if learnt else list(rows.values()), order)
 
+    def step(path, i):
+        if i < order:
+            return 1 / arity
+        if not learnt:
+            return rows[path[i - order : i]][path[i]]
+        followers = [path[j] for j in range(order, i) if path[j - order : j] == path[i - order : i]]
+        return (followers.count(path[i]) + 0.5) / (len(followers) + 0.5 * arity)
+
     def chance(path):
-        steps = range(length, len(path))
-        return math.prod(rows[path[i - order : i]][path[i]] if i >= order else 1 / arity for i in steps)
+        return math.prod(step(path, i) for i in range(length, len(path)))
 
     expected = [chance(history + rest) for rest in itertools.product(range(arity), repeat=horizon)]
     model.forecast(np.array(history[: length // 2], int), 1)
@@ -76,3 +81,41 @@ def test_a_regime_change_inside_the_horizon():
     model = RegimeChange("ab", IID("ab", [0.9, 0.1]), Markov("ab", [[0.7, 0.3], [0.2, 0.8]]), at=3)
     assert model.forecast(np.array([1]), 2) == pytest.approx([0.63, 0.27, 0.02, 0.08])
     assert model.forecast(np.array([1, 1]), 1) == pytest.approx([0.2, 0.8])
+
+
+def test_a_learnt_chain_expects_four_in_a_row_as_an_urn_does():
+    model = Markov("ab", start=["a"])
+    assert model.forecast(np.array([], int), 4)[0] == pytest.approx(1 / 2 * 3 / 4 * 5 / 6 * 7 / 8)
+
+
+KEYS = {
+    "iid": {"probabilities": [0.3, 0.7]},
+    "markov": {"order": 2},
+    "hidden_markov": {"transitions": [[0.9, 0.1], [0.3, 0.7]], "emissions": [[0.6, 0.4], [0.1, 0.9]]},
+    "regime_change": {"before": {"kind": "beta"}, "after": {"kind": "markov"}, "at": 6},
+}
+MODELS = [
+    name for name, point in plugins.registered(plugins.MODELS).items() if issubclass(point.load(), exchange.Model)
+]
+
+
+@pytest.mark.parametrize("kind", MODELS)
+def test_every_model_keeps_the_contract(kind):
+    assert len(exchange.check_agent({"kind": kind, **KEYS.get(kind, {})}, horizons=[3])) == 8
+
+
+class PlugIn(exchange.Model):
+    """Learns a frequency, but uses today's for every step ahead."""
+
+    def forecast(self, history, horizon):
+        rain = (history.sum() + 1) / (len(history) + 2)
+        return IID("ab", [1 - rain, rain]).forecast(history, horizon)
+
+
+def test_a_model_that_disagrees_with_itself_fails_the_contract_and_counts_no_false_alarms():
+    for agent in PlugIn, {"kind": "kelly", "belief": PlugIn}:
+        with pytest.raises(exchange.AgentError, match="PlugIn disagrees with itself"):
+            exchange.check_agent(agent, horizons=[2])
+    settings = {"steps": 2, "market.horizon": 2, "agents.office.model": {"kind": "test_models:PlugIn"}}
+    results = exchange.sweep("coin", seeds=1, set=settings, jobs=1, explain=0)
+    assert results["false_alarm"].isna().all() and "disagrees with itself" in results["note"][0]

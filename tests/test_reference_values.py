@@ -73,10 +73,23 @@ def test_seattle_at_each_spread(spread, expected):
     assert run.findings[0].ideal_log_evidence == pytest.approx(SEATTLE[0], abs=1e-3)
 
 
+class TodaysChain(exchange.Model):
+    """The belief behind the reference figures: the chain as learnt so far, held fixed for the days ahead."""
+
+    def ready(self, history):
+        return len(history) > 0
+
+    def forecast(self, history, horizon):
+        counts = np.bincount(2 * history[:-1] + history[1:], minlength=4).reshape(2, 2) + 0.5
+        rows = counts / counts.sum(axis=1, keepdims=True)
+        paths = itertools.product(range(2), repeat=horizon)
+        return [math.prod(rows[pair] for pair in itertools.pairwise([history[-1], *path])) for path in paths]
+
+
 @pytest.mark.parametrize(("lookahead", "expected"), [(2, 106.589), (3, 83.128), (4, 55.011)])
 def test_seattle_at_each_lookahead(lookahead, expected):
     settings = {"market.horizon": 4, "agents.three-day.lookahead": lookahead, "agents.one-day.count": 0}
-    finding = exchange.run("seattle", set=settings).findings[0]
+    finding = exchange.run("seattle", set=settings | {"agents.three-day.belief": TodaysChain}).findings[0]
     assert finding.log_evidence == pytest.approx(expected, abs=2e-3)
     assert finding.ideal_log_evidence == pytest.approx(SEATTLE[0], abs=1e-3)
 

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from pair import Pair, random_rules
 
 import exchange
+from exchange import BUY, SELL
 from exchange.core.replay import Replay
 from exchange.study import sources
 
@@ -57,3 +58,52 @@ def test_an_altered_log_is_caught(kind, column, tmp_path):
     events.to_parquet(tmp_path / "b/events.parquet")
     with pytest.raises(exchange.InputError, match=r"does not follow|digest is not"):
         exchange.load(tmp_path / "b").replay()
+
+
+def replayed(ex, edit=lambda log: None, **rules):
+    log = {name: column.copy() for name, column in ex.log().items()}
+    edit(log)
+    replay = Replay(exchange.Exchange(["no", "yes"], **rules), log, ex.account_names())
+    while replay.to_next_close():
+        pass
+    return replay.exchange.digest()
+
+
+PURCHASES = {
+    "limit": lambda ex, yes: ex.limit(1, yes, BUY, 500, 1000),
+    "resting": lambda ex, yes: ex.limit(1, yes, BUY, 499, 1000),
+    "market": lambda ex, yes: ex.market(1, yes, BUY, 1000),
+    "basket": lambda ex, yes: ex.basket(1, [(yes, BUY, 500, 400), (yes, BUY, 500, 600)]),
+    "replace": lambda ex, yes: ex.replace(1, [(yes, BUY, 400, 400), (yes, BUY, 500, 600)]),
+    "deal": lambda ex, yes: ex.deal(1, 0, [(yes, BUY, 500, 1000)]),
+}
+
+
+@pytest.mark.parametrize("margin", ["full", "cash", "leveraged"])
+@pytest.mark.parametrize("purchase", PURCHASES)
+def test_a_log_that_breaks_margin_or_a_limit_does_not_replay(purchase, margin):
+    ex = exchange.Exchange(["no", "yes"])
+    ex.open_account("seller", 10_000, sponsored=True)
+    ex.open_account("buyer", 500, margin)
+    ex.limit(0, ex.contract("yes"), SELL, 500, 1000)
+    PURCHASES[purchase](ex, ex.contract("yes"))
+    ex.reveal("no")
+
+    def no_deposit(log):
+        log["amount"][3] = 0
+
+    assert replayed(ex) == ex.digest()
+    with pytest.raises(exchange.Rejected, match=r"buyer has broken a rule.*short of the collateral"):
+        replayed(ex, no_deposit)
+    for limit in {"position_limit": 999}, {"cost_limit": 400}:
+        with pytest.raises(exchange.Rejected, match=r"buyer has broken a rule.*is limited to"):
+            replayed(ex, **limit)
+
+
+def test_a_basket_that_is_affordable_only_as_a_whole_replays():
+    ex = exchange.Exchange(["no", "yes"])
+    ex.open_account("seller", 10_000)
+    ex.open_account("buyer", 0)
+    ex.replace(0, [(contract, SELL, 490, 100) for contract in ex.contracts()])
+    ex.market_bundle(1, BUY, 100)
+    assert replayed(ex) == ex.digest()

@@ -180,7 +180,7 @@ def test_a_changed_scenario_is_refused_and_more_seeds_are_not(mine, tmp_path):
     sweep(1)
     more = sweep(2)
     pd.testing.assert_frame_equal(exchange.sweep(tmp_path / "out", seeds=2, jobs=1), more)
-    with pytest.raises(exchange.InputError, match="the scenario, or a file that it names, changed"):
+    with pytest.raises(exchange.InputError, match="the scenario, or a file that it uses, changed"):
         sweep(2, set={"market.tick": 0.01})
     (tmp_path / "helper.py").write_text("QUANTITY = 5")
     with pytest.raises(exchange.InputError, match="changed"):
@@ -246,7 +246,9 @@ def test_an_agent_that_exits_is_a_failed_run():
 
 
 def test_a_key_that_changes_nothing_is_named_and_unfinished_runs_are_drawn_as_bounds():
-    vary = {"agents.office.spread": [0, 0.04], "market.initial_margin": [0.25, 0.5]}
-    sweep = exchange.Sweep(exchange.sweep("coin", vary, 2, set={"steps": 3}, jobs=1, explain=0, null=0))
-    assert sweep.notes() == ["Varying market.initial_margin changed no run."]
+    vary = {"agents.office.spread": [0, 0.04], "market.self_trade": ["cancel_resting", "cancel_incoming"]}
+    sweep = exchange.Sweep(
+        exchange.sweep("coin", vary, 2, set={"steps": 3, "agents.crowd.count": 0}, jobs=1, explain=0, null=0)
+    )
+    assert sweep.notes() == ["Varying market.self_trade changed no run."]
     assert set(sweep.figures()["steps"].data[0].marker.symbol) == {"triangle-up"}

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from ..terminal import printable
 from .options import AsJson, Settings, overrides
 from .outcome import print_run
 
@@ -18,7 +19,7 @@ CaFile = Annotated[Path | None, typer.Option(help="Trust these certificates for 
 
 
 def say(text: str) -> None:
-    print(text, file=sys.stderr, flush=True)
+    print(printable(text), file=sys.stderr, flush=True)
 
 
 def serve(

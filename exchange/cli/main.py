@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs when it runs, so that `exchange --help` is quick."""
 
+import io
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -8,6 +9,7 @@ import typer
 
 from .. import INTERPRETED_BECAUSE
 from ..errors import AgentError, InputError
+from ..terminal import printable
 from . import live, studies
 from .audit import audit
 from .memory import spare_address_space
@@ -64,7 +66,9 @@ def new(folder: Annotated[Path, typer.Argument(help="Where to put the files.")] 
 
 @app.command()
 def check(
-    kind: Annotated[str, typer.Argument(metavar="AGENT", help="file.py:Class, module:Class or a registered name.")],
+    kind: Annotated[
+        str, typer.Argument(metavar="AGENT", help="An agent or a model: file.py:Class, module:Class or a name.")
+    ],
     settings: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One of its keys.")] = None,
     outcomes: Annotated[str, typer.Option(help="The outcomes that it expects.")] = "dry,rain",
     horizons: Annotated[str, typer.Option(help="The horizons that it supports.")] = "1,2",
@@ -92,11 +96,13 @@ app.command()(reproduce)
 
 def main() -> None:
     spare_address_space()
+    if isinstance(sys.stdout, io.TextIOWrapper):  # as standard error does, where the locale lacks a character
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with printing():
             app(prog_name="exchange")
     except (InputError, AgentError) as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(f"Error: {printable(error)}", file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     except MemoryError:
         print(NO_MEMORY, file=sys.stderr)

@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from ..errors import InputError
+from ..folders import refuse_links
 from .options import Settings, overrides, pairs, value
 from .stopping import stopping
 
@@ -57,7 +58,10 @@ def sweep(
 
 def report(
     folder: Folder,
-    explain: Annotated[bool, typer.Option(help="For a run, attribute its loss by running it again.")] = True,
+    explain: Annotated[
+        bool | None,
+        typer.Option(help="Attribute a run's loss by running it again; by default, if all its code is built in."),
+    ] = None,
     export: Annotated[
         str | None, typer.Option(metavar="pdf,tex", help="Also write figures (pdf, svg, png) and a table (tex, csv).")
     ] = None,
@@ -67,6 +71,8 @@ def report(
         from ..study.stored import StoredRun, load
 
         found, path = load(folder), folder / "report.html"
+        if export is not None:
+            refuse_links(folder / "export")
         with redirect_stdout(sys.stderr):
             written = found.report(path, explain) if isinstance(found, StoredRun) else found.report(path)
     print(written.resolve())

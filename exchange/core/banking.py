@@ -7,7 +7,7 @@ from mypy_extensions import i64
 
 from . import conversions, funding
 from .codes import BAD_PRICE, BAD_QUANTITY, MARGINS, MARKED
-from .inputs import whole
+from .inputs import flag, whole
 from .queries import Queries
 from .refusals import Rejected
 from .state import State
@@ -18,16 +18,19 @@ class Banking(Queries):
         super().__init__(state)
         self.margin: Final = margin
 
-    def open_account(self, name: str, cash: object = 0, margin: str | None = None, sponsored: bool = False) -> int:
+    def open_account(self, name: object, cash: object = 0, margin: object = None, sponsored: object = False) -> int:
         """Returns the account's id. `cash` is currency, and `margin` overrides the market's mode.
 
         A `sponsored` account stands for outside liquidity: it pays fees on fills, and is free of the other
         fees, of interest and of every limit.
         """
-        mode = self.margin if margin is None else margin
+        if not isinstance(name, str):
+            raise Rejected("bad_name", f"an account's name must be text; got {name!r}")
+        mode = self.margin if margin is None else str(margin)
         if mode not in MARGINS:
             raise Rejected("bad_margin", f"margin must be one of {', '.join(MARGINS)}; got {mode!r}")
-        return funding.open_account(self._state, name, self.grid.units(cash), MARGINS.index(mode), sponsored)
+        units = self.grid.units(cash)
+        return funding.open_account(self._state, name, units, MARGINS.index(mode), flag(sponsored, "sponsored"))
 
     def deposit(self, account: SupportsIndex, amount: object) -> None:
         funding.deposit(self._state, self._account(account), self.grid.units(amount))

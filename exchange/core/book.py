@@ -37,6 +37,7 @@ class Order(Entry):
         self.last_step: i64 = 0
         self.fees_outside: i64 = 0  # what fees add to the held lots' loss on paths that avoid the contract
         self.fees_inside: i64 = 0  # and on paths through it
+        self.batch: i64 = 0  # in an auction, the one in which it arrived
         self.accrued = 0  # its fees so far, unrounded, in the tariff's fractions of a unit
 
 

@@ -47,6 +47,7 @@ HALTED: Final = 18
 RESUMED: Final = 19
 SETTLED: Final = 20
 INSURED: Final = 21
+BATCHED: Final = 22
 EVENTS: Final = (
     "open",
     "deposit",
@@ -70,6 +71,7 @@ EVENTS: Final = (
     "resume",
     "settle",
     "insure",
+    "batch",
 )
 
 # What a charge is for, in the order of CHARGES. Money paid to the account is a negative charge.
@@ -90,7 +92,8 @@ SELF_TRADE: Final = 3
 AT_REVEAL: Final = 4
 AMENDED: Final = 5
 WOULD_TRADE: Final = 6
-REMOVALS: Final = ("cancelled", "unfilled", "expired", "self_trade", "reveal", "amended", "would_trade")
+AT_LIMIT: Final = 7
+REMOVALS: Final = ("cancelled", "unfilled", "expired", "self_trade", "reveal", "amended", "would_trade", "limit")
 
 # Refusals on the order path are negative return values, so that a batch pays for no exception.
 UNKNOWN_ACCOUNT: Final = -1

@@ -86,20 +86,31 @@ class Collateral:
         """What the account has beyond its margin requirement."""
         secured = self.secured(account)
         if account.margin == LEVERAGED:
-            equity = self.equity(account)
-            return equity - ceiling(int(equity - secured) * self.initial_margin, PARTS)
+            return self.beyond_margin(self.equity(account), secured)
         return secured if account.sponsored else secured - share(account.capital, self.kept_back, True)
 
-    def equity(self, account: Account) -> i64:
-        """Cash and positions at the marks, less what open orders would lose against them on filling.
+    def beyond_margin(self, equity: i64, secured: i64) -> i64:
+        return equity - ceiling(int(equity - secured) * self.initial_margin, PARTS)
 
-        A contract with no mark counts as lost.
-        """
-        equity = account.cash
+    def least_allowed(self, account: Account) -> i64:
+        """New marks or a new stake can leave an account short. It may then do what does not make that worse."""
+        return min(0, self.free(account)) if account.margin == LEVERAGED or self.kept_back > 0 else i64(0)
+
+    def marked(self, account: Account) -> i64:
+        """Cash and positions at the marks. A contract with no mark counts as lost."""
+        total = account.cash
         root = account.root
         if root is not None:
             for holding in subtree(root):
-                equity += holding.position * self._mark(holding, holding.position)
+                total += holding.position * self._mark(holding, holding.position)
+        return total
+
+    def equity(self, account: Account) -> i64:
+        """The marked value, less what open orders would lose against the marks on filling."""
+        equity = self.marked(account)
+        root = account.root
+        if root is not None:
+            for holding in subtree(root):
                 equity -= max(0, holding.buying_cost - holding.buying * self._mark(holding, 1))
                 equity -= max(0, holding.selling_cost - holding.selling * (self.grid.payout - self._mark(holding, -1)))
         return max(equity, self.worst(account))

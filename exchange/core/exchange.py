@@ -27,7 +27,7 @@ from .codes import (
     WHOLE,
 )
 from .grid import Grid
-from .inputs import whole
+from .inputs import flag, real, whole
 from .packages import Legs, Package, Splits
 from .refusals import Rejected
 from .rules import Fees, Rules, check_margin
@@ -55,34 +55,37 @@ class Exchange(Banking):
         self,
         outcomes: Sequence[Label],
         horizon: SupportsIndex = 1,
-        tick: float = 0.001,
-        lot: float = 1,
-        margin: str = "full",
+        tick: object = 0.001,
+        lot: object = 1,
+        margin: object = "full",
         *,
         fees: Any = None,
-        implied: bool = False,
-        auction: bool = False,
-        self_trade: str = "cancel_resting",
-        netting: bool = True,
-        stake_limit: float = 1.0,
-        initial_margin: float = 0.25,
+        implied: object = False,
+        auction: object = False,
+        auction_priority: object = "pro_rata",
+        self_trade: object = "cancel_resting",
+        netting: object = True,
+        stake_limit: object = 1.0,
+        initial_margin: object = 0.25,
         position_limit: SupportsIndex | None = None,
-        cost_limit: float | None = None,
+        cost_limit: object = None,
     ) -> None:
         if not isinstance(fees, (Fees, Mapping, type(None))):
             raise ValueError(f'fees must be a Fees or a dict, as in {{"taker_rate": 0.07}}; got {fees!r}')
         rules = Rules(
             fees=fees if isinstance(fees, Fees) else Fees(**(fees or {})),
-            implied=implied,
-            auction=auction,
-            self_trade=self_trade,
-            netting=netting,
-            stake_limit=stake_limit,
-            initial_margin=initial_margin,
+            implied=flag(implied, "implied"),
+            auction=flag(auction, "auction"),
+            auction_priority=str(auction_priority),
+            self_trade=str(self_trade),
+            netting=flag(netting, "netting"),
+            stake_limit=real(stake_limit, "stake_limit"),
+            initial_margin=real(initial_margin, "initial_margin"),
             position_limit=None if position_limit is None else int(whole(position_limit, "a limit in lots")),
-            cost_limit=cost_limit,
+            cost_limit=None if cost_limit is None else real(cost_limit, "cost_limit"),
         )
-        super().__init__(State(outcomes, whole(horizon, "a horizon"), Grid(tick, lot), rules), check_margin(margin))
+        grid = Grid(real(tick, "tick"), real(lot, "lot"))
+        super().__init__(State(outcomes, whole(horizon, "a horizon"), grid, rules), check_margin(margin))
         self.rules: Final = rules
 
     def limit(
@@ -92,7 +95,7 @@ class Exchange(Banking):
         side: SupportsIndex,
         price: SupportsIndex,
         quantity: SupportsIndex,
-        kind: str | None = None,
+        kind: object = None,
         expires: SupportsIndex | None = None,
         persist: SupportsIndex | None = None,
     ) -> int:
@@ -120,7 +123,7 @@ class Exchange(Banking):
         contract: SupportsIndex,
         side: SupportsIndex,
         quantity: SupportsIndex,
-        kind: str | None = None,
+        kind: object = None,
     ) -> int:
         """Trade at the resting prices, drop the remainder, and return the order's id."""
         flags = i64(0) if kind is None else _flags(kind)
@@ -175,16 +178,16 @@ class Exchange(Banking):
         """Run a LIMIT, MARKET or CANCEL for each row, in order. A refused row does not stop the rest."""
         return run_batch(self._state, [action, account, contract, side, price, quantity, order])
 
-    def basket(self, account: SupportsIndex, legs: Legs, splits: Splits = (), dry_run: bool = False) -> list[int]:
+    def basket(self, account: SupportsIndex, legs: Legs, splits: Splits = (), dry_run: object = False) -> list[int]:
         """Fill every leg (contract, side, price, quantity) in full, or none. Returns the order ids.
 
         `splits` are (contract, lots) pairs made in the same step; None buys a bundle and negative lots merge.
         Margin is checked on the end result alone. A `dry_run` raises as the basket would, and trades nothing.
         """
-        return packages.basket(self._state, self._account(account), legs, splits, dry_run)
+        return packages.basket(self._state, self._account(account), legs, splits, flag(dry_run, "dry_run"))
 
     def market_bundle(
-        self, account: SupportsIndex, side: SupportsIndex, quantity: SupportsIndex, length: int = 1
+        self, account: SupportsIndex, side: SupportsIndex, quantity: SupportsIndex, length: SupportsIndex = 1
     ) -> list[int]:
         """Buy or sell one of each sequence of `length` outcomes at the resting prices: all of them, or none."""
         contracts = self.contracts(length)
@@ -197,18 +200,18 @@ class Exchange(Banking):
         account: SupportsIndex,
         legs: Legs,
         splits: Splits = (),
-        dry_run: bool = False,
+        dry_run: object = False,
         contract: SupportsIndex | None = None,
-        immediate: bool = False,
+        immediate: object = False,
     ) -> list[int]:
         """Cancel the account's orders (all, or those in `contract`) and place these limit orders, or do neither."""
         owner = self._account(account)
-        package = Package(self._state, owner, legs, splits, IMMEDIATE if immediate else 0)
+        package = Package(self._state, owner, legs, splits, IMMEDIATE if flag(immediate, "immediate") else 0)
         old = self._state.open_orders(owner)
         if contract is not None:
             only = self._state.book(whole(contract, "a contract id"))
             old = [order for order in old if order.holding.book is only]
-        return packages.replace(package, old, CANCELLED, dry_run)
+        return packages.replace(package, old, CANCELLED, flag(dry_run, "dry_run"))
 
     def deal(
         self,
@@ -216,14 +219,14 @@ class Exchange(Banking):
         dealer: SupportsIndex,
         legs: Legs,
         splits: Splits = (),
-        dry_run: bool = False,
-        forced: bool = False,
+        dry_run: object = False,
+        forced: object = False,
     ) -> list[int]:
         """A basket that one dealer fills at the legs' own prices, outside the books. A liquidation is `forced`."""
-        if forced:
+        if flag(forced, "forced"):
             self._check_leveraged(account)
         package = Package(self._state, self._account(account), legs, splits, IMMEDIATE | (FORCED if forced else WHOLE))
-        return packages.deal(package, self._account(dealer), dry_run)
+        return packages.deal(package, self._account(dealer), flag(dry_run, "dry_run"))
 
     def check_terms(self, side: SupportsIndex, price: SupportsIndex, quantity: SupportsIndex) -> None:
         """Raise what an order with these terms would be refused with, whoever sent it."""
@@ -269,8 +272,8 @@ class Exchange(Banking):
         return whole(persist, "True, False or a step")
 
 
-def _flags(kind: str) -> i64:
-    if kind not in KINDS:
+def _flags(kind: object) -> i64:
+    if not isinstance(kind, str) or kind not in KINDS:
         raise Rejected("bad_kind", f"an order's kind must be one of {', '.join(KINDS)}; got {kind!r}")
     return KINDS[kind]
 

@@ -9,11 +9,13 @@ from .state import State
 from .trial import Trial
 
 
-def fill(state: State, kind: i64, order: Order, price: i64, lots: i64, trial: Trial | None, detail: i64) -> None:
+def fill(
+    state: State, kind: i64, order: Order, price: i64, lots: i64, trial: Trial | None, detail: i64, as_maker: bool
+) -> None:
     """The money and the position; the order's own quantity is the caller's to change."""
     bought = order.side * lots
     units = price * state.grid.tick_value
-    fee = state.tariff.accrue(order, price, lots, kind == MADE) if state.tariff.on_fills else i64(0)
+    fee = state.tariff.accrue(order, price, lots, as_maker) if state.tariff.on_fills else i64(0)
     order.holding.account.cash -= bought * units + fee
     if trial is None:
         if fee != 0:
@@ -33,12 +35,12 @@ def receive(state: State, holding: Holding, lots: i64, units: i64, trial: Trial 
 
 def take(state: State, taker: Order, price: i64, lots: i64, trial: Trial | None, detail: i64) -> None:
     taker.quantity -= lots
-    fill(state, TOOK, taker, price, lots, trial, detail)
+    fill(state, TOOK, taker, price, lots, trial, detail, False)
 
 
 def make(state: State, maker: Order, lots: i64, trial: Trial | None, detail: i64) -> None:
     if trial is None:
-        fill(state, MADE, maker, maker.price, lots, None, detail)
+        fill(state, MADE, maker, maker.price, lots, None, detail, True)
         use_up(state, maker, lots)
     else:
         trial.borrowed.take(maker, lots)

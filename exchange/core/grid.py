@@ -44,7 +44,7 @@ class Grid:
         return self.ticks - 1 if side == BUY else i64(1)
 
     def currency(self, units: int) -> float:
-        return units / self.scale
+        return float(units) / float(self.scale)  # as compiled code divides; the interpreter would round only once
 
     def units(self, amount: object) -> i64:
         """An amount of currency in money units. It must be a whole number of them, but for float noise."""

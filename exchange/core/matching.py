@@ -1,28 +1,34 @@
 """Matches an incoming order against the resting ones, in earnest or as a trial."""
 
 import heapq
+from typing import Final
 
 from mypy_extensions import i64
 
+from .account import Holding
 from .book import Book, Order
 from .codes import (
+    AT_LIMIT,
+    AT_MARKET,
+    BUY,
     GIVEN,
     IMMEDIATE,
-    MADE,
     NEVER,
     ORDERED,
     PERSISTED,
     POST_ONLY,
     REMOVED,
     SELF_TRADE,
-    TOOK,
     UNFILLED,
+    WHOLE,
     WOULD_TRADE,
 )
-from .fills import fill, make, receive, take, use_up
+from .fills import make, receive, take
 from .implied import Route, best, direct, indirect
 from .state import State
 from .trial import Borrowed, Trial
+
+GOES_ON: Final = -1  # in place of a reason to remove an order
 
 
 def announce(state: State, order: Order) -> i64:
@@ -51,11 +57,13 @@ def enter(state: State, order: Order) -> None:
         why = _clear_own_way(state, order)
     elif order.flags & POST_ONLY != 0 and would_trade(state, order):
         why = WOULD_TRADE
-    elif not match(state, order, None):
-        why = SELF_TRADE
+    elif state.implied and _crowded_out(state, order):
+        why = AT_LIMIT
     else:
-        why = i64(UNFILLED) if order.flags & IMMEDIATE else i64(-1)
-    if order.quantity > 0 and why < 0:
+        why = match(state, order, None)
+        if why == GOES_ON and order.flags & IMMEDIATE:
+            why = UNFILLED
+    if order.quantity > 0 and why == GOES_ON:
         state.rest(order)
         return
     if order.quantity > 0:
@@ -67,16 +75,17 @@ def would_trade(state: State, order: Order) -> bool:
     return (best(state, order.holding.book, -order.side) - order.price) * order.side <= 0
 
 
-def match(state: State, taker: Order, trial: Trial | None) -> bool:
-    """Fill the incoming order at the best prices, oldest first. False if it was stopped by an order of its own."""
+def match(state: State, taker: Order, trial: Trial | None) -> i64:
+    """Fill the incoming order at the best prices, oldest first. Returns why it was stopped, or GOES_ON."""
     side = taker.side
     ladder = taker.holding.book.ladder(-side)
     while taker.quantity > 0:
         if state.implied:
             price = indirect(state, taker.holding.book, -side)
             if (price - taker.price) * side <= 0 and (price - direct(state, taker.holding.book, -side)) * side < 0:
-                if not _match_route(state, taker, price, trial):
-                    return False
+                why = _match_route(state, taker, price, trial)
+                if why != GOES_ON:
+                    return why
                 continue
         maker = ladder.front()
         if maker is None or (maker.price - taker.price) * side > 0:
@@ -86,17 +95,21 @@ def match(state: State, taker: Order, trial: Trial | None) -> bool:
             take(state, taker, maker.price, lots, trial, 0)
             make(state, maker, lots, trial, 0)
         elif not _prevent_self_trade(state, maker, trial):
-            return False
-    return True
+            return SELF_TRADE
+    return GOES_ON
 
 
-def _match_route(state: State, taker: Order, price: i64, trial: Trial | None) -> bool:
+def _match_route(state: State, taker: Order, price: i64, trial: Trial | None) -> i64:
     account = taker.holding.account
     route = Route(state, taker.holding.book, -taker.side)
     for maker in route.orders:
         if maker.holding.account is account:
-            return _prevent_self_trade(state, maker, trial)
+            return i64(GOES_ON) if _prevent_self_trade(state, maker, trial) else i64(SELF_TRADE)
     lots = min(taker.quantity, route.size())
+    for contract in route.leftovers:
+        lots = min(lots, _room(state, state.holding(account, contract)))
+    if lots <= 0:
+        return AT_LIMIT
     minted = taker.side * price  # what all sides pay together: a whole bundle or nothing, in either direction
     take(state, taker, price, lots, trial, 1)
     for maker in route.orders:
@@ -109,7 +122,20 @@ def _match_route(state: State, taker: Order, price: i64, trial: Trial | None) ->
     if trial is None:
         state.escrow += int(minted * state.grid.tick_value * lots)
         account.turnover += lots  # leftovers lie on different paths, so together they count once
-    return True
+    return GOES_ON
+
+
+def _room(state: State, holding: Holding) -> i64:
+    """How many more lots the position limit allows, with the open bids counted as filled."""
+    limit = state.collateral.position_limit
+    if limit == NEVER or holding.account.sponsored or not state.limits_leftovers:
+        return NEVER
+    return limit - holding.position - holding.buying
+
+
+def _crowded_out(state: State, order: Order) -> bool:
+    """Whether leftovers have taken a bid's room since it was checked, as in a replacement or after a reveal."""
+    return order.side == BUY and not order.flags & (WHOLE | AT_MARKET) and order.quantity > _room(state, order.holding)
 
 
 def _prevent_self_trade(state: State, resting: Order, trial: Trial | None) -> bool:
@@ -125,25 +151,13 @@ def _prevent_self_trade(state: State, resting: Order, trial: Trial | None) -> bo
 
 
 def _clear_own_way(state: State, order: Order) -> i64:
-    """In an auction, self-trades are prevented on arrival. Returns why the order is dropped, or -1."""
+    """In an auction, self-trades are prevented on arrival. Returns why the order is dropped, or GOES_ON."""
     if would_trade(state, order):
         for own in state.open_orders(order.holding.account):
             opposed = own.holding is order.holding and own.side != order.side
             if opposed and (own.price - order.price) * order.side <= 0 and not _prevent_self_trade(state, own, None):
                 return SELF_TRADE
-    return -1
-
-
-def cross(state: State, book: Book, price: i64) -> None:
-    """Trade at one price all that an auction's book allows. Of two orders, the newer is the taker."""
-    while True:
-        bid, ask = book.bids.front(), book.asks.front()
-        if bid is None or ask is None or not ask.price <= price <= bid.price:
-            return
-        lots = min(bid.quantity, ask.quantity)
-        for kind, order in ((TOOK, bid), (MADE, ask)) if bid.key > ask.key else ((TOOK, ask), (MADE, bid)):
-            fill(state, kind, order, price, lots, None, 0)
-            use_up(state, order, lots)
+    return GOES_ON
 
 
 def sweep(state: State, book: Book, side: i64, levels: int) -> list[tuple[int, int]]:

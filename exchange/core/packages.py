@@ -164,13 +164,13 @@ def strike(state: State, taker: Order, maker: Order) -> None:
     """Fill two opposite orders against each other, outside the books."""
     announce(state, maker)
     announce(state, taker)
-    fill(state, TOOK, taker, taker.price, taker.quantity, None, 0)
-    fill(state, MADE, maker, taker.price, taker.quantity, None, 0)
+    fill(state, TOOK, taker, taker.price, taker.quantity, None, 0, False)
+    fill(state, MADE, maker, taker.price, taker.quantity, None, 0, True)
 
 
 def _try_deal(package: Package, kind: i64) -> None:
     trial = package.trial()
     for order in package.orders:
-        fill(package.state, kind, order, order.price, order.quantity, trial, 0)
+        fill(package.state, kind, order, order.price, order.quantity, trial, 0, kind == MADE)
         order.accrued = 0
     _conclude(trial, 0)

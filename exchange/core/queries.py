@@ -14,7 +14,7 @@ from .account import Account, Holding
 from .book import Book, Ladder, Level, Order
 from .codes import BAD_SIDE, BUY, MARGINS, NEVER, SELL
 from .grid import Grid
-from .inputs import whole
+from .inputs import flag, whole
 from .log import Archive, Columns, Fill
 from .matching import sweep
 from .state import State
@@ -93,13 +93,14 @@ class Queries:
         return price if 0 < price < self.grid.ticks else None
 
     def depth(
-        self, contract: SupportsIndex, side: SupportsIndex, levels: int = NEVER, direct: bool = False
+        self, contract: SupportsIndex, side: SupportsIndex, levels: SupportsIndex = NEVER, direct: object = False
     ) -> list[tuple[int, int]]:
         """(price, quantity) at each level of one side, best first. `direct` leaves implied quantity out."""
-        if self._state.implied and not direct and not self._state.halted:
-            return sweep(self._state, self._book(contract), self._side(side), levels)
+        count = whole(levels, "a number of levels")
+        if not flag(direct, "direct") and self._state.implied and not self._state.halted:
+            return sweep(self._state, self._book(contract), self._side(side), count)
         ladder = self._book(contract).ladder(self._side(side))
-        return _levels(ladder, ladder.best, 0, levels)
+        return _levels(ladder, ladder.best, 0, count)
 
     def crossed_lots(self, contract: SupportsIndex) -> int:
         """In an auction, the most that could trade now."""
@@ -119,7 +120,8 @@ class Queries:
     def taker_fee(self, price: SupportsIndex) -> float:
         """The unrounded fee, as a probability, for taking one contract at a price in ticks."""
         tariff = self._state.tariff
-        return tariff.unrounded(whole(price, "a price in ticks"), False) / (tariff.per_unit * int(self.grid.payout))
+        fractions = tariff.unrounded(whole(price, "a price in ticks"), False)
+        return float(fractions) / float(tariff.per_unit * int(self.grid.payout))
 
     def quotes(self) -> NDArray[np.int64]:
         """Rows of (contract, bid, its quantity, ask, its quantity) for direct orders; 0 for an empty side."""
@@ -162,6 +164,9 @@ class Queries:
         """Deposits less withdrawals."""
         return self.grid.currency(self._account(account).deposited)
 
+    def deposited_units(self, account: SupportsIndex) -> int:
+        return self._account(account).deposited
+
     def position(self, account: SupportsIndex, contract: SupportsIndex) -> int:
         """In lots, negative if short, and 0 once the contract has settled."""
         found = self._account(account).holdings.get(whole(contract, "a contract id"))
@@ -175,13 +180,13 @@ class Queries:
         """The currency that the account could withdraw, or risk in new orders."""
         return self.grid.currency(self._state.collateral.free(self._account(account)))
 
-    def worst_case(self, account: SupportsIndex, netting: bool = True) -> float:
+    def worst_case(self, account: SupportsIndex, netting: object = True) -> float:
         """The least that the account can end with, over every path and every set of fills.
 
         Without `netting`, as if every contract could go wrong at once.
         """
         collateral, found = self._state.collateral, self._account(account)
-        return self.grid.currency(collateral.worst(found) if netting else collateral.unnetted(found))
+        return self.grid.currency(collateral.worst(found) if flag(netting, "netting") else collateral.unnetted(found))
 
     def standing(self, account: SupportsIndex) -> Standing:
         found, collateral = self._account(account), self._state.collateral
@@ -202,10 +207,17 @@ class Queries:
 
     def value(self, account: SupportsIndex, forecast: ArrayLike) -> float:
         """Cash and positions at a forecast, which has a probability for each of `contracts(horizon)`."""
-        leaves: NDArray[np.float64] = np.ascontiguousarray(forecast, np.float64)
-        if leaves.shape != (self.tree.leaves,):
-            raise ValueError(f"a forecast needs {self.tree.leaves} probabilities; got shape {leaves.shape}")
-        return Valuation(self._state, vec[float](leaves)).of(self._account(account)) / self.grid.scale
+        return self._valuation(forecast).of(self._account(account), 0) / self.grid.scale
+
+    def gain(self, account: SupportsIndex, forecast: ArrayLike | None = None) -> float:
+        """The `value` or, with no forecast, the worst case, less what was deposited.
+
+        The subtraction is in money units, so a small gain on a huge deposit loses no digits.
+        """
+        found = self._account(account)
+        if forecast is None:
+            return self.grid.currency(int(self._state.collateral.worst(found)) - found.deposited)
+        return self._valuation(forecast).of(found, found.deposited) / self.grid.scale
 
     def balance_sheet(self) -> dict[str, int]:
         """Exact totals in money units. `deposited` always equals the sum of the others."""
@@ -266,6 +278,12 @@ class Queries:
     def charges(self) -> pd.DataFrame:
         """Every fee, rebate, payment of interest and share of a default, in money units."""
         return next(self.tables().charges())
+
+    def _valuation(self, forecast: ArrayLike) -> Valuation:
+        leaves: NDArray[np.float64] = np.ascontiguousarray(forecast, np.float64)
+        if leaves.shape != (self.tree.leaves,):
+            raise ValueError(f"a forecast needs {self.tree.leaves} probabilities; got shape {leaves.shape}")
+        return Valuation(self._state, vec[float](leaves))
 
     def _account(self, account: object) -> Account:
         return self._state.account(whole(account, "an account id"))

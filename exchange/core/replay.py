@@ -1,8 +1,7 @@
 """Rebuilds an exchange from its event log.
 
-Only the commands are taken from the log. Fills, fees, expiries and payouts are worked out again, so the new log has
-the old one's digest only if the old one followed the rules. Margin is not checked again, because the orders of a
-basket are logged one by one and were allowed only together.
+Only the commands are taken from the log. Fills, fees, expiries and payouts are worked out again, and margin and limits
+are checked again, so the new log has the old one's digest only if the old one followed the rules.
 """
 
 from typing import Final, final
@@ -17,14 +16,16 @@ from .account import Account
 from .book import Order
 from .exchange import Exchange
 from .log import Columns
-from .matching import cross, execute
+from .matching import execute
+from .rationing import cross, end_batch
+from .recheck import Recheck
 from .refusals import Rejected
 from .trial import Trial
 
 
 @final
 class Replay:
-    def __init__(self, exchange: Exchange, log: Columns, names: list[str]) -> None:
+    def __init__(self, exchange: Exchange, log: Columns, names: list[str], limits_leftovers: bool = True) -> None:
         """`exchange` is new, and has the settings of the one that made the log."""
         self.exchange: Final = exchange
         self.state: Final = exchange._state
@@ -40,6 +41,11 @@ class Replay:
         self.detail: Final = _column(log, "detail")
         self.tops = vec[i64]()
         self.paused = False
+        self.state.limits_leftovers = limits_leftovers
+        given = log["kind"] == codes.GIVEN
+        leftovers = set(zip(log["account"][given].tolist(), log["contract"][given].tolist(), strict=True))
+        self.trader: Final = Recheck(self.state, leftovers)
+        self.dealer: Final = Recheck(self.state, leftovers)
 
     def to_next_close(self) -> bool:
         """Play up to the next reveal or settlement. False once the log is used up."""
@@ -47,6 +53,7 @@ class Replay:
             start = self.state.log.count()
             at = self._command(start)
             closing = self.kind[at] == codes.REVEALED or self.kind[at] == codes.SETTLED
+            self._recheck_before(at)
             self.paused = closing and not self.paused
             if self.paused:
                 return True
@@ -55,6 +62,8 @@ class Replay:
             if end <= start or end > len(self.kind):
                 raise Rejected("bad_log", f"event {start:,} does not follow from those before it")
             self._note_tops(start, end)
+        self.trader.begin(None, False)
+        self.dealer.begin(None, False)
         return False
 
     def best_prices(self) -> NDArray[np.int64]:
@@ -71,13 +80,40 @@ class Replay:
             at += 1
         return at
 
+    def _recheck_before(self, at: i64) -> None:
+        state, kind, dealing = self.state, self.kind[at], self._is_deal(at)
+        self.dealer.begin(state.account(self.account[at]) if dealing else None, True)
+        own = at + 1 if dealing else at
+        if kind == codes.ORDERED and self.detail[own] & codes.FORCED:
+            if state.account(self.account[own]).margin != codes.LEVERAGED:
+                raise Rejected("bad_log", f"event {own:,} liquidates an account that is not leveraged")
+            self.trader.begin(None, False)
+        elif kind == codes.ORDERED:
+            self.trader.begin(state.account(self.account[own]), self.detail[own] & codes.WHOLE != 0)
+        elif kind == codes.SPLIT or kind == codes.BUNDLED or kind == codes.REMOVED:
+            self.trader.begin(state.account(self.account[at]), kind != codes.REMOVED)
+        else:
+            self.trader.begin(None, False)
+
+    def _is_deal(self, at: i64) -> bool:
+        """A deal is logged as the dealer's order and then its client's."""
+        return self._is(at, codes.ORDERED) and self.detail[at] & codes.WHOLE != 0 and self._is(at + 1, codes.ORDERED)
+
+    def _place(self, order: Order) -> None:
+        holding, side, alone = order.holding, order.side, order.flags & (codes.WHOLE | codes.FORCED) == 0
+        position, open_lots = holding.position, holding.buying if side == codes.BUY else holding.selling
+        execute(self.state, order)
+        if alone:
+            rests = open_lots < (holding.buying if side == codes.BUY else holding.selling)
+            self.trader.check_order(holding, side, rests or holding.position != position)
+
     def _run(self, at: i64) -> None:
         state, kind, amount = self.state, self.kind[at], self.amount[at]
         if kind == codes.ORDERED:
-            if self.detail[at] & codes.WHOLE and self._is(at + 1, codes.ORDERED):  # a dealer's side, then its client's
+            if self._is_deal(at):
                 packages.strike(state, self._order(at + 1), self._order(at))
             else:
-                execute(state, self._order(at))
+                self._place(self._order(at))
         elif kind == codes.REMOVED:
             state.cancel(self._resting(at), self.detail[at])
         elif kind == codes.REDUCED:
@@ -85,6 +121,8 @@ class Replay:
             packages.amend(state, order, order.price, order.quantity - self.quantity[at])
         elif kind == codes.TOOK:
             cross(state, state.book(self.contract[at]), self.price[at])
+        elif kind == codes.BATCHED:
+            end_batch(state)
         elif kind == codes.ADVANCED:
             orders.advance(state, amount)
         elif kind == codes.REVEALED:
@@ -120,6 +158,8 @@ class Replay:
         elif kind == codes.ASSESSED:
             funding.assess(state, account, amount)
         elif kind == codes.CHARGED:
+            if amount > funding.bearable(state, account) or amount < min(0, account.cash):
+                raise Rejected("bad_log", f"event {at:,} covers more than a debt, or takes more than its payer has")
             funding.pay_toward_default(state, account, amount, self.detail[at])
         elif kind == codes.SPLIT:
             conversions.make_split(state, account, state.splittable(self.contract[at]), self.quantity[at])
@@ -135,6 +175,8 @@ class Replay:
         code = orders.check_terms(state, self.side[at], self.price[at], self.quantity[at])
         if code < 0:
             raise state.refusal(code)
+        state.check_open()
+        state.make_room(holding.account, self.quantity[at])
         expires = self.amount[at] or codes.NEVER
         order = state.new_order(holding, self.side[at], self.price[at], self.quantity[at], self.detail[at], expires)
         if self._is(at + 1, codes.PERSISTED):

@@ -8,6 +8,7 @@ from ..errors import SettingError, suggest
 from .codes import MARGINS
 
 SelfTrade = Literal["cancel_resting", "cancel_incoming"]
+AuctionPriority = Literal["pro_rata", "time"]
 PARTS = 10**9  # rates are whole numbers of billionths
 
 
@@ -45,6 +46,7 @@ class Rules:
     fees: Fees
     implied: bool
     auction: bool  # orders rest unmatched until the auction is cleared
+    auction_priority: str
     self_trade: str
     netting: bool
     stake_limit: float
@@ -59,16 +61,17 @@ class Rules:
         for key in "position_limit", "cost_limit":
             if getattr(self, key) is not None and not getattr(self, key) > 0:
                 raise SettingError(key, f"must be above 0; got {getattr(self, key)}")
-        if self.self_trade not in get_args(SelfTrade):
-            raise SettingError("self_trade", suggest(self.self_trade, get_args(SelfTrade)))
+        for key, choices in ("self_trade", get_args(SelfTrade)), ("auction_priority", get_args(AuctionPriority)):
+            if getattr(self, key) not in choices:
+                raise SettingError(key, suggest(getattr(self, key), choices))
         if self.implied and self.auction:
             raise SettingError("implied", "implied matching needs continuous matching, not an auction")
 
 
-def check_margin(margin: str) -> str:
+def check_margin(margin: object) -> str:
     if margin not in MARGINS:
         raise SettingError("margin", f"must be one of {', '.join(MARGINS)}; got {margin!r}")
-    return margin
+    return str(margin)
 
 
 def parts(rate: float) -> int:

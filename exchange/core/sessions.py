@@ -3,7 +3,8 @@
 from .account import order_id
 from .book import Order
 from .codes import BAD_PRICE, HALTED, IMMEDIATE, RESUMED, UNFILLED
-from .matching import cross, enter
+from .matching import enter
+from .rationing import cross, end_batch
 from .refusals import Rejected
 from .state import State
 
@@ -45,6 +46,7 @@ def clear(state: State, prices: dict[int, int]) -> None:
     for order in _resting(state):
         if order.flags & IMMEDIATE:
             state.cancel(order, UNFILLED)
+    end_batch(state)
 
 
 def _resting(state: State) -> list[Order]:

@@ -37,6 +37,10 @@ class State:
         self.collateral: Final = Collateral(grid, tree.arity, rules, tariff)
         self.implied: Final = bool(rules.implied)
         self.auction: Final = bool(rules.auction)
+        self.pro_rata: Final = bool(rules.auction and rules.auction_priority == "pro_rata")
+        self.batch: i64 = 0  # an auction's present one
+        self.batch_start: i64 = 0  # the last order before it
+        self.limits_leftovers = True  # false only to replay a log of format 1, in which they were free of the limit
         self.cancels_incoming: Final = rules.self_trade == "cancel_incoming"
         self.halted = False
         self.ended = False
@@ -214,6 +218,7 @@ class State:
             order.holding.account.seat(order)
         self.resting.add(order)
         if self.auction:
+            order.batch = self.batch
             tally(order, order.quantity)
         self.collateral.hold(order, order.quantity)
 

@@ -6,7 +6,7 @@ from mypy_extensions import i64
 
 from .account import Account, Holding
 from .book import Order
-from .codes import BUY, LEVERAGED, NO_COLLATERAL, PROFIT_FEE, SELL
+from .codes import BUY, NO_COLLATERAL, PROFIT_FEE, SELL
 from .costs import carry
 from .state import State
 
@@ -40,9 +40,7 @@ class Trial:
     """Remembers an account's cash and each thing that changes. It ends in `undo` or `keep`."""
 
     def __init__(self, state: State, account: Account) -> None:
-        # New marks or a new stake can leave an account short. It may then do what does not make that worse.
-        can_be_short = account.margin == LEVERAGED or state.collateral.kept_back > 0
-        self.allowed: Final[i64] = min(0, state.collateral.free(account)) if can_be_short else i64(0)
+        self.allowed: Final = state.collateral.least_allowed(account)
         self.state: Final = state
         self.account: Final = account
         self.cash: Final = account.cash

@@ -21,17 +21,17 @@ class Valuation:
         self.state: Final = state
         self.forecast: Final = forecast
 
-    def of(self, account: Account) -> float:
+    def of(self, account: Account, less: int) -> float:
         """In money units."""
-        root = account.root
+        root, cash = account.root, int(account.cash) - less
         if root is None:
-            return float(account.cash)
-        return self._below(root, 0, 0, self.state.tree.leaves, account.cash)
+            return float(cash)
+        return self._below(root, 0, 0, self.state.tree.leaves, cash)
 
-    def _below(self, holding: Holding, depth: i64, start: i64, span: i64, wealth: i64) -> float:
+    def _below(self, holding: Holding, depth: i64, start: i64, span: i64, wealth: int) -> float:
         if len(holding.children) == 0:
             return float(wealth) * self._mass(start, span)
-        tree = self.state.tree
+        tree, payout = self.state.tree, self.state.grid.payout
         span //= tree.arity
         first = tree.first_child(holding.key, depth)
         total = 0.0
@@ -39,7 +39,7 @@ class Valuation:
             child = holding.account.holdings.get(first + outcome)
             at = start + outcome * span
             if isinstance(child, Holding):
-                total += self._below(child, depth + 1, at, span, wealth + child.position * self.state.grid.payout)
+                total += self._below(child, depth + 1, at, span, wealth + int(child.position * payout))
             else:
                 total += float(wealth) * self._mass(at, span)
         return total

@@ -16,6 +16,7 @@ import pandas as pd
 
 from ..errors import InputError
 from ..folders import new_folder
+from ..terminal import printable
 from ..theory.evidence import first_rejection, for_json
 from ..theory.layout import Integers
 from . import diagnosis, verdict
@@ -75,7 +76,7 @@ class Audit:
 
     def summary(self) -> str:
         """The verdict in plain words."""
-        return "\n\n".join("\n".join(lines) for lines in verdict.paragraphs(self) if lines)
+        return printable("\n\n".join("\n".join(lines) for lines in verdict.paragraphs(self) if lines))
 
     @cached_property
     def before_costs(self) -> Record:

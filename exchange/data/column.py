@@ -39,6 +39,10 @@ def readings(cell: str, decimal: str | None = None) -> set[float]:
     return found
 
 
+class CellError(InputError):
+    row = 0
+
+
 @dataclass
 class Origin:
     """Where a table's rows came from, and how its numbers are written."""
@@ -78,7 +82,9 @@ class Column:
         return "" if value is None else str(value)
 
     def error(self, row: int, problem: str) -> InputError:
-        return InputError(f"{self.origin.name}, {self.origin.place(row)}, column {self.name!r}: {problem}")
+        error = CellError(f"{self.origin.name}, {self.origin.place(row)}, column {self.name!r}: {problem}")
+        error.row = row
+        return error
 
     def refuse(self, wrong: Any, problem: str) -> None:
         """Stop at the first row that is wrong, if there is one."""

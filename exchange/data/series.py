@@ -10,7 +10,7 @@ import numpy as np
 from ..errors import SettingError, suggest
 from ..sim.agent import Reality
 from ..theory.layout import Integers
-from .column import Column, find_label, readings
+from .column import CellError, Column, find_label, readings
 from .table import read_table
 
 
@@ -29,14 +29,15 @@ class CsvReality(Reality):
         thresholds = threshold if threshold is None or isinstance(threshold, list) else [threshold]
         if thresholds is not None:
             check_thresholds(thresholds, len(outcomes))
-        cells = read_table(path, [column], decimal, sheet)[column]
-        cells.map(_require_value)
-        if thresholds is None:
-            series = cells.map(lambda cell: outcome_index(cell, outcomes, cells, "the market's outcomes"))
-        else:
-            series = cells.bands(thresholds)
-            cells.refuse(np.isnan(series), "is not a number")
-        self.series: list[int] = series.astype(int).tolist()
+        table = read_table(path, [column], decimal, sheet)
+        while True:  # a bad cell stops only a run that reaches it
+            try:
+                self.series = _outcomes(table[column], outcomes, thresholds)
+                break
+            except CellError as error:
+                if error.row == 0:
+                    raise
+                self.flaw, table = error, table.take(np.arange(error.row))
         self.steps = len(self.series)
 
     def draw(self, history: Integers, arity: int, rng: np.random.Generator) -> int:
@@ -55,6 +56,17 @@ class KnownOutcome(Reality):
 
     def draw(self, history: Integers, arity: int, rng: np.random.Generator) -> int:
         return self.index
+
+
+def _outcomes(cells: Column, labels: Sequence[str], thresholds: Sequence[float] | None) -> list[int]:
+    cells.map(_require_value)
+    if thresholds is None:
+        series = cells.map(lambda cell: outcome_index(cell, labels, cells, "the market's outcomes"))
+    else:
+        series = cells.bands(thresholds)
+        cells.refuse(np.isnan(series), "is not a number")
+    indices: list[int] = series.astype(int).tolist()
+    return indices
 
 
 def check_thresholds(thresholds: Sequence[float], outcomes: int) -> None:

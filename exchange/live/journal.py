@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..errors import InputError, check_format
+from ..folders import refuse_links
 
 FORMAT = 1
 
@@ -25,6 +26,7 @@ class Journal:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        refuse_links(path)
         with self._translating():
             self._store = sqlite3.connect(path, timeout=0, isolation_level=None)
             try:

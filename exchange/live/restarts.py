@@ -20,12 +20,15 @@ class Restarts:
         self.say = say
         self.steps: dict[str, list[int]] = {}  # by seat, those at which another process took over
         self.ended: dict[str, tuple[int, int]] = {}  # by forecaster, the rows of evidence and forecasts that stand
+        self.kept: dict[str, float] = {}  # by sceptic, its log evidence when its test ended
 
     def note(self, name: str) -> None:
         simulation = self.simulation
         self.steps.setdefault(name, []).append(simulation.exchange.step)
         if name in simulation.forecasters and not self.trusted and name not in self.ended:
             self.ended[name] = simulation.steps_done, len(simulation.examiner.prices[name])
+            tests = simulation.examiner.tests.items()
+            self.kept |= {sceptic: test.traded.log_evidence for sceptic, test in tests if test.traded.against == name}
             self.say(
                 f"{name} was restarted at step {simulation.exchange.step:,}, which ends its test. If it has forgotten "
                 "nothing, stop the server and resume with --trust-restarts"
@@ -36,9 +39,10 @@ class Restarts:
         for name, (rows, forecasts) in self.ended.items():
             prices = examiner.prices[name]
             prices[forecasts:] = [np.full_like(each, np.nan) for each in prices[forecasts:]]
-            for test in examiner.tests.values():
+            for sceptic, test in examiner.tests.items():
                 if test.traded.against == name:
                     test.traded.lapse(f"the forecaster was restarted at step {self.steps[name][0]}")
+                    test.traded.log_evidence = self.kept.get(sceptic, 0.0)
                     test.rows[rows:] = map(_profit_only, test.rows[rows:])
 
 

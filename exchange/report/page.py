@@ -45,5 +45,5 @@ def _cell(value: object) -> str:
     if value is None or value is pd.NA or value != value:
         return "\N{EN DASH}"
     if isinstance(value, float):
-        return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:.4g}"
+        return f"{value:,.0f}" if 1000 <= abs(value) < 1e15 else f"{value:z.4g}"
     return f"{value:,}" if type(value) is int else str(value)

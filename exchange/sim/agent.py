@@ -27,6 +27,7 @@ class Reality(ABC):
     """A source of outcomes. Outcomes are numbered from 0 in the market's order."""
 
     steps: int | None = None  # how many it has, if they run out
+    flaw: Exception | None = None  # what is wrong with the outcome after those, if it could not be read
 
     @abstractmethod
     def draw(self, history: Integers, arity: int, rng: np.random.Generator) -> int:

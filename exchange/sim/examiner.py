@@ -88,7 +88,7 @@ class Examiner:
             if last:
                 traded.close()
             ideal = math.nan if test.twin is None else test.twin.log_evidence
-            test.rows.append((traded.log_evidence, ideal, traded.seat.profit(), *traded.parts))
+            test.rows.append((traded.final_log_evidence, ideal, traded.seat.profit(), *traded.parts))
 
     def _forecast(self, name: str) -> Announcement:
         self.scheduler.current = name

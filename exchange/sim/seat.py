@@ -115,4 +115,4 @@ class Seat:
         return self.world.value(self.account, self.forecaster)
 
     def profit(self) -> float:
-        return self.value() - self.world.exchange.deposited(self.account) - self.transferred
+        return self.world.gain(self.account, self.forecaster) - self.transferred

@@ -52,12 +52,12 @@ class Shadow(Traded):
         super().__init__(seat, None)
         self.replay = replay
         self.quotes = replay.recorded(0)
-        self.cash = self.opening = self.capital
+        self.cash = self.opening
         self.positions: Floats = np.zeros(len(self.quotes[0]))
         self.gains = self._gains()
         if why := untestable(replay):
             self.lapse(why)
-        self.marks = [self.log_evidence]  # the log evidence as each recorded row came
+        self.marks = [self.final_log_evidence]  # the log evidence as each recorded row came
         self.parts = (math.nan,) * 3
 
     def open(self) -> None:
@@ -73,14 +73,12 @@ class Shadow(Traded):
         self.cash -= max(self.gains - gains, most_worth(positions - self.positions, *self.quotes))
         self.positions, self.gains = positions, gains
         if self.cash + positions.min() < -ROUNDING * self.opening:
-            # The evidence stops at this row's mark, which an average goes on counting, so no loss is forgotten.
-            why = f"at recorded row {len(self.marks):,}, it could not have paid the recorded prices for its bets"
-            self.lapsed = self.lapsed or why
+            self.lapse(f"at recorded row {len(self.marks):,}, it could not have paid the recorded prices for its bets")
 
     def revise(self) -> None:
         self.quotes = self.replay.recorded(self.replay.row)
         self._mark(self._sold_up())
-        self.marks[self.replay.row :] = [math.nan if self.lapsed else self.log_evidence]
+        self.marks[self.replay.row :] = [self.final_log_evidence]
 
     def revalue(self, conditioned: Floats | None, was_forecast: bool = True) -> None:
         interest, _ = self.exchange.last_settlement(self.seat.account)

@@ -94,7 +94,7 @@ class Simulation:
             else:
                 self.scheduler.current = "reality"
                 self.examiner.reveal(self.nature.outcome(step))
-            self.desk.cover_defaults(self._profit)
+            self.desk.cover_defaults(self._profit_units)
             self.examiner.record(last=step == setup.steps)
             self.steps_done = step
 
@@ -177,13 +177,15 @@ class Simulation:
             each.agent.on_margin_call(self.actors[each.name].view)
             self.scheduler.rouse(self.actors[each.name], "margin_call")
 
-    def _profit(self, account: int) -> float:
+    def _profit_units(self, account: int) -> int:
         """The sponsor and a dealer stand outside the sharing of losses."""
         if account <= self.sponsor.account:
-            return 0.0
+            return 0
         if (each := self._by_account.get(account)) is not None:
-            return self.seats[each.name].profit()
-        return self.world.value(account, next(iter(self.forecasters), None)) - self.exchange.deposited(account)
+            profit = self.seats[each.name].profit()
+        else:
+            profit = self.world.gain(account, next(iter(self.forecasters), None))
+        return round(profit * self.exchange.grid.scale)
 
     def _seat(self, each: Participant) -> Seat:
         forecaster = each.name in self.forecasters

@@ -26,11 +26,15 @@ class Traded:
         self.against = seat.forecaster
         self.stake = stake
         self.ceiling = max(seat.sponsor.most_capital, 2 * self.exchange.cash(seat.account))
-        self.log_evidence = 0.0
+        self.log_evidence = 0.0  # once it has lapsed, as it stood after the last valid period
         self.parts = 0.0, 0.0, 0.0  # of the log evidence: from outcomes, from revisions and from costs
         self.lapsed: str | None = None  # why there is no e-value
-        self.start = self.end = self.capital = self.exchange.cash(seat.account)
+        self.opening = self.start = self.end = self.capital = self.exchange.cash(seat.account)
         seat.around_transfer = self.around_transfer
+
+    @property
+    def final_log_evidence(self) -> float:
+        return math.nan if self.lapsed else self.log_evidence
 
     def open(self) -> None:
         self._check_forecast()
@@ -86,6 +90,8 @@ class Traded:
 
     def _count(self, end: float, unrevised: float, revalued: float) -> None:
         """Apply the rule, and split its factor as D's Protocol 3.3 splits a gain: outcome, then revision."""
+        if self.lapsed:
+            return
         factor = log_factor(self.start, end, revalued)
         self.log_evidence += factor
         costs = log_factor(self.start, end, end)
@@ -101,7 +107,7 @@ class Traded:
             self.lapse(f"the forecast {flaw} at step {self.exchange.step}")
 
     def lapse(self, why: str) -> None:
-        self.log_evidence = math.nan
+        self.parts = (math.nan,) * 3
         self.lapsed = self.lapsed or why
 
 

@@ -39,7 +39,7 @@ class View(Outlook):
         contract: Id,
         quantity: Number,
         price: Number | None = None,
-        kind: str | None = None,
+        kind: Any = None,
         expires: Number | None = None,
         persist: Id = None,
     ) -> int | None:
@@ -51,7 +51,7 @@ class View(Outlook):
         contract: Id,
         quantity: Number,
         price: Number | None = None,
-        kind: str | None = None,
+        kind: Any = None,
         expires: Number | None = None,
         persist: Id = None,
     ) -> int | None:
@@ -144,7 +144,7 @@ class View(Outlook):
         side: i64,
         quantity: Number,
         price: Number | None,
-        kind: str | None,
+        kind: Any,
         expires: Number | None,
         persist: Id,
     ) -> int | None:

@@ -91,9 +91,17 @@ class World:
 
     def value(self, account: int, forecaster: str | None) -> float:
         """Cash and positions at a forecaster's forecast or, if there is no coherent one, at their worst."""
+        leaves = self._coherent(forecaster)
+        return self.exchange.worst_case(account) if leaves is None else self.exchange.value(account, leaves)
+
+    def gain(self, account: int, forecaster: str | None) -> float:
+        """The value, less what was deposited."""
+        return self.exchange.gain(account, self._coherent(forecaster))
+
+    def _coherent(self, forecaster: str | None) -> Floats | None:
         if forecaster not in self.forecasts or not self.forecasts[forecaster].coherent:
-            return self.exchange.worst_case(account)
-        return self.exchange.value(account, self.forecasts[forecaster].leaves)
+            return None
+        return self.forecasts[forecaster].leaves
 
     def reveal(self, outcome: int) -> None:
         self.exchange.reveal(self.exchange.tree.outcomes[outcome])

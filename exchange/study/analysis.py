@@ -32,6 +32,7 @@ TABLES = (
 class Analysis(ABC):
     steps: int
     digest: str
+    limits_leftovers = True  # false for a folder of format 1
     served: dict[str, Any] | None = None  # of a run over MQTT: its clock, and the turns that each seat missed
 
     @abstractmethod
@@ -72,7 +73,8 @@ class Analysis(ABC):
         exchange = builder.attempt("market", builder.build(Market, dict(self.settings["market"]), "market").exchange)
         kinds = events["kind"].astype("category").cat.set_categories(codes.EVENTS).cat.codes
         log = {str(name): column.to_numpy() for name, column in events.assign(kind=kinds).items()}
-        return Replay(exchange, log, self.table("accounts").sort_values("id")["account"].tolist())
+        names = self.table("accounts").sort_values("id")["account"].tolist()
+        return Replay(exchange, log, names, self.limits_leftovers)
 
     def attribution(self) -> pd.DataFrame:
         """What each friction cost each sceptic, in log evidence. This runs the scenario again, several times."""
@@ -84,7 +86,7 @@ class Analysis(ABC):
         known = dict(
             zip(sceptics.index, zip(sceptics["log_evidence"], sceptics["ideal_log_evidence"], strict=True), strict=True)
         )
-        parts = frictions.attribute(self.bundle(), self.settings["seed"], known) if known else {}
+        parts = frictions.attribute(self.bundle(), self.settings["seed"], self.digest, known) if known else {}
         columns = {part: [each[part] for each in parts.values()] for part in frictions.PARTS}
         return frame({"sceptic": list(parts), **columns}).set_index("sceptic")
 
@@ -94,8 +96,8 @@ class Analysis(ABC):
 
         return RunReport(self, explain).figures
 
-    def report(self, path: str | os.PathLike[str], explain: bool = True) -> Path:
-        """Write the report as one HTML file."""
+    def report(self, path: str | os.PathLike[str], explain: bool | None = None) -> Path:
+        """Write the report as one HTML file. By default it has the attribution unless that would run a user's code."""
         from .reports.run import RunReport
 
         return RunReport(self, explain).page().save(Path(path))

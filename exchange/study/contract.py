@@ -2,12 +2,16 @@
 
 import copy
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from ..errors import AgentError, InputError
-from ..sim.agent import Forecaster
+from ..sim.agent import Forecaster, Model
+from ..sim.consistency import inconsistency
 from ..sim.outlook import Outlook
 from ..sim.view import View
+from . import plugins
 from .result import Result
 from .running import run
 from .scenario import Scenario
@@ -53,8 +57,11 @@ def check_agent(agent: Any, outcomes: Sequence[str] = ("dry", "rain"), horizons:
 
     `agent` is a kind, a class, an instance, or a table with its keys. In each market it must run without an exception,
     send no malformed order, and do the same again from the same seed. A forecaster's forecasts must be coherent.
+    A model, the agent's or one given in its place, must give a path the product of its steps' probabilities.
     """
     table = dict(agent) if isinstance(agent, Mapping) else {"kind": agent}
+    if _is_model(table.get("kind")):  # it is tried as a forecaster's
+        table = {"kind": "forecaster", "model": table}
     tried = []
     for horizon in horizons:
         for title, settings in MARKETS.items():
@@ -72,6 +79,13 @@ def check_agent(agent: Any, outcomes: Sequence[str] = ("dry", "rain"), horizons:
     return tried
 
 
+def _is_model(kind: Any) -> bool:
+    if isinstance(kind, str):
+        with suppress(ValueError):  # the scenario will say what is wrong
+            kind = plugins.find(kind, plugins.MODELS, Path())
+    return isinstance(kind, Model) or (isinstance(kind, type) and issubclass(kind, Model))
+
+
 def _scenario(table: dict[str, Any], outcomes: Sequence[str], horizon: int) -> dict[str, Any]:
     weights = range(len(outcomes), 0, -1)
     even = {"kind": "iid", "probabilities": [1 / len(outcomes)] * len(outcomes)}
@@ -87,7 +101,9 @@ def _scenario(table: dict[str, Any], outcomes: Sequence[str], horizon: int) -> d
 
 
 def _check_in(scenario: dict[str, Any], settings: dict[str, Any]) -> None:
-    if isinstance(Scenario(copy.deepcopy(scenario), {}, {}).cast.participants[NAME].agent, Forecaster):
+    agent = Scenario(copy.deepcopy(scenario), {}, {}).cast.participants[NAME].agent
+    models = [each for each in getattr(agent, "__dict__", {}).values() if isinstance(each, Model)]
+    if isinstance(agent, Forecaster):
         scenario = {**scenario, "agents": [*scenario["agents"], {"name": "judge", "sceptic": True, "against": NAME}]}
     first, again = (run(copy.deepcopy(scenario), set=settings, progress=False) for _ in range(2))
     _check_orders(first)
@@ -95,6 +111,10 @@ def _check_in(scenario: dict[str, Any], settings: dict[str, Any]) -> None:
         raise AgentError(
             "two runs from one seed differed; draw only from view.random or view.rng, and keep no state outside self"
         )
+    tree = first.scenario.exchange.tree
+    for model in models if tree.horizon > 1 and not settings else []:
+        if flaw := inconsistency(model, tree.arity, tree.horizon, paths=20):
+            raise AgentError(flaw)
     for finding in first.findings:
         if finding.against == NAME and finding.lapsed:
             raise AgentError(finding.lapsed)

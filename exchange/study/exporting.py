@@ -69,26 +69,35 @@ def _draw(figures: dict[str, Any], folder: Path, formats: list[str]) -> list[Pat
 
 def _latex(found: Analysis | Sweep) -> str:
     """For booktabs. A sweep's columns that never vary become comments, so that the rest fit a page."""
-    notes = []
+    notes, figures = [], []
     if isinstance(found, Sweep):
-        table = found.overview(ideal=True)
+        table = found.overview(ideal=True, form=r"{} {{\scriptsize [{}, {}]}}")
+        figures = list(table.columns[len(found.keys) + 2 :])
         table = table.assign(**{key: table[key].map(shown) for key in found.keys if key in table}).rename(columns=short)
         same = [name for name in table if len(table) > 1 and table[name].nunique() == 1]
-        notes = [*_method(found), *(f"{name}: {table[name].iloc[0]}" for name in same)]
+        plain = found.overview(ideal=True)
+        notes = [*_method(found), *(f"{name}: {(plain if name in figures else table)[name].iloc[0]}" for name in same)]
         table = table.drop(columns=same)
         notes = [note for note in notes if not note.endswith(": -")]
     else:
         columns = ["sceptic", "against", "log_evidence", "ideal_log_evidence", "rejected_at", "profit"]
         table = found.table("sceptics").reset_index()[columns]
-    style = table.rename(columns=lambda name: name.replace("_", " ")).style.hide(axis="index")
-    style = style.format(escape="latex", precision=3, na_rep="--").format_index(escape="latex", axis="columns")
-    body = re.sub(
-        r"\((\S+) to ([^)]+)\)",
-        r"{\\scriptsize [\1, \2]}",
-        style.to_latex(hrules=True, column_format="r" * table.shape[1]),
+    table = table.rename(columns=lambda name: name.replace("_", " "))
+    style = table.style.hide(axis="index").format_index(escape="latex", axis="columns")
+    # Braces keep a name that starts with [ or * from being read as part of the line break before it.
+    style = style.format(
+        lambda cell: f"{{{cell}}}" if str(cell)[:1] in "[*" else str(cell), escape="latex", na_rep="--"
     )
-    body = re.sub(r"(?<=[ \[])-(?=\d)", "$-$", body)
+    numbers = [name for name in table if name in figures or pd.api.types.is_numeric_dtype(table[name])]
+    style = style.format(_latex_number, subset=numbers, na_rep="--")
+    body = style.to_latex(hrules=True, column_format="r" * table.shape[1])
     return "".join(f"% {' '.join(note.split())}\n" for note in notes) + "{\\small\n" + body + "}\n"
+
+
+def _latex_number(cell: object) -> str:
+    """A number, or the package's own text for one with its interval."""
+    text = f"{cell:z.3f}" if isinstance(cell, float) else str(cell)
+    return re.sub(r"-(?=\d)", "$-$", text).replace("%", r"\%")
 
 
 def _method(sweep: Sweep) -> list[str]:

@@ -20,14 +20,15 @@ from .result import Result
 if TYPE_CHECKING:
     import pandas as pd
 
-FORMAT = 1
+FORMAT = 2  # in format 1, the leftovers of implied matching could pass a position limit
 JOURNAL = "journal.sqlite"  # only in the folder of a served run
 
 
 def write(result: Result, folder: Path, failure: AgentError | None) -> None:
     """run.json comes last, and marks the folder as finished."""
     for name in TABLES:
-        write_parquet(result.pieces(name), folder / f"{name}.parquet")
+        with new_file(folder / f"{name}.parquet") as draft:
+            write_parquet(result.pieces(name), draft)
     record = {"format": FORMAT, "version": version("prefix-exchange"), "failure": failure and str(failure)}
     record |= result.to_json()
     record["summary"] = result.summary()

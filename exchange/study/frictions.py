@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 
 from ..core.grid import Grid
+from ..errors import InputError
 from ..sim.agent import Forecaster, Model
 from ..sim.rounding import quote_ticks
 from .builder import Table
@@ -63,13 +64,22 @@ def _reset(tables: Iterable[Table], **values: object) -> None:
         table.update({key: value for key, value in values.items() if key in table})
 
 
-def attribute(bundle: Bundle, seed: int, known: dict[str, tuple[float, float]]) -> dict[str, dict[str, float]]:
+def attribute(
+    bundle: Bundle, seed: int, digest: str, known: dict[str, tuple[float, float]]
+) -> dict[str, dict[str, float]]:
     """Split each sceptic's gap between ideal and traded log evidence, `known`, among PARTS.
 
     The frictions are switched off one after another, in the order of FRICTIONS and then in the reverse order, and each
     gets the mean of the two gains. So an interaction of two is shared equally. What is left with all off is "other".
     """
-    forecasters = forecaster_tables(bundle.load(seed))
+    scenario = bundle.load(seed)
+    forecasters = forecaster_tables(scenario)
+    (again := scenario.simulation()).finish()
+    if again.exchange.digest() != digest:
+        raise InputError(
+            "the same seed now gives other events, so differences between runs cannot be put down to frictions. "
+            "An agent does not repeat itself (see exchange check), or its code has changed since the run"
+        )
     active = [each for each in FRICTIONS if without(bundle.tables, forecasters, [each]) != bundle.tables]
 
     @cache
@@ -78,7 +88,7 @@ def attribute(bundle: Bundle, seed: int, known: dict[str, tuple[float, float]]) 
             return {name: pair[0] for name, pair in known.items()}
         simulation = bundle.load(seed, without(bundle.tables, forecasters, off)).simulation()
         simulation.finish()
-        return {name: test.traded.log_evidence for name, test in simulation.examiner.tests.items()}
+        return {name: test.traded.final_log_evidence for name, test in simulation.examiner.tests.items()}
 
     parts = {name: dict.fromkeys(PARTS, 0.0) for name in known}
     for order in active, active[::-1]:

@@ -47,7 +47,10 @@ class TradingEnv(gymnasium.Env[Observation, Array]):
         self.source, self.overrides, self.terms, self.max_quantity = scenario, dict(set or {}), terms, max_quantity
         if not max_quantity > 0 or terms.get("count", 1) != 1 or "sceptic" in terms:
             raise InputError("the learner is one plain trader, with a max_quantity above 0")
-        tree = self._load(0).exchange.tree
+        exchange = self._load(0).exchange
+        tree, lot = exchange.tree, exchange.grid.lot
+        if max_quantity < lot:
+            raise InputError(f"max_quantity is {max_quantity:g}, less than one lot ({lot:g}), so no action could trade")
         contracts = sum(tree.widths[1:])
         if contracts > MAX_QUOTED_CONTRACTS:
             raise InputError(f"an environment can show {MAX_QUOTED_CONTRACTS:,} contracts at most")
@@ -92,8 +95,11 @@ class TradingEnv(gymnasium.Env[Observation, Array]):
         return self._observe(), reward, done, False, {"profit": profit}
 
     def result(self) -> Result:
-        """The tables of the episode so far."""
-        return Result(self._scenario, self._simulation)
+        """The tables of the episode so far, which later steps leave as they are."""
+        if not hasattr(self, "_simulation"):
+            raise gymnasium.error.ResetNeeded("no episode has begun: call reset")
+        result = Result(self._scenario, self._simulation)
+        return result if self._wakes is None else result.freeze()
 
     def _load(self, seed: int) -> Scenario:
         return Scenario(self.source, {**self.overrides, "seed": seed}, {NAME: {"kind": Learner, **self.terms}})

@@ -54,13 +54,23 @@ class Metrics:
         return pd.DataFrame({lag: weighted(gain, trades["quantity"], trades["taker"]) for lag, gain in gains.items()})
 
     def kyle_lambda(self) -> pd.DataFrame:
-        """For each prefix, the least-squares move of the mid for each contract that an order buys, net."""
+        """For each prefix, the least-squares move of the mid for each contract that an order buys, net.
+
+        The move is to the last mid before the contract's next trade or the close, so it includes any requote.
+        """
         trades = self._trades.assign(flow=lambda each: each["side"] * each["quantity"])
         orders = (
-            trades.groupby(["prefix", "taker_order"], observed=True)
-            .agg(flow=("flow", "sum"), move=("move", "first"))
-            .dropna()
+            trades.groupby(["contract", "taker_order"], sort=False)
+            .agg(**{name: (name, "first") for name in ("prefix", "event", "mid")}, flow=("flow", "sum"))
+            .reset_index()
         )
+        events = self._run.table("events")
+        closes = np.append(np.flatnonzero(events["kind"].isin(["reveal", "settle"])), len(events))
+        following = orders.groupby("contract")["event"].shift(-1, fill_value=len(events))
+        orders["until"] = np.minimum(following, closes[closes.searchsorted(orders["event"])])
+        tops = self._replayed[0].dropna().rename(columns={"event": "seen", "mid": "later"})
+        orders = pd.merge_asof(orders.sort_values("until"), tops, left_on="until", right_on="seen", by="contract")
+        orders = orders.assign(move=orders["later"] - orders["mid"])[orders["seen"] > orders["event"]].dropna()
         sums = orders.assign(xy=orders["flow"] * orders["move"], xx=orders["flow"] ** 2).groupby(
             "prefix", observed=True
         )
@@ -151,13 +161,29 @@ class Metrics:
             ).reset_index()
         return gain.round(12).to_frame("arbitrage")
 
+    def _closing_probabilities(self) -> pd.DataFrame:
+        """The next outcomes' mids, normalised. A missing bid or ask is what the other outcomes' quotes imply."""
+        quotes = self._run.table("quotes")
+        quotes = quotes[quotes["contract"] // self._arity**self._horizon == quotes["step"]]
+        quotes = quotes[quotes.groupby("step")["step"].transform("size") >= self._arity - 1]
+        steps, row = np.unique(quotes["step"], return_inverse=True)
+        sides = np.full((2, len(steps), self._arity), np.nan)
+        sides[:, row, quotes["contract"] % self._arity] = quotes[["bid", "ask"]].to_numpy().T
+        missing = np.isnan(sides)
+        others = np.nansum(sides, axis=2, keepdims=True) - np.nan_to_num(sides)
+        others[missing.sum(axis=2, keepdims=True) > missing] = np.nan
+        mids = np.where(missing, (1 - others[::-1]).clip(0, 1), sides).mean(axis=0)
+        return pd.DataFrame(
+            {
+                "step": steps.repeat(self._arity),
+                "outcome": np.tile(np.arange(self._arity), len(steps)),
+                "probability": np.ravel(mids / mids.sum(axis=1, keepdims=True)),
+            }
+        )
+
     @cached_property
     def _predictions(self) -> pd.DataFrame:
-        leaves = self._arity**self._horizon
-        mids = self.quoted().dropna(subset="mid")
-        mids = mids[mids["contract"] // leaves == mids["step"]]
-        total = mids.groupby("step")["mid"].transform(lambda step: step.sum(min_count=self._arity)) if len(mids) else 1
-        market = mids.assign(source="(market)", outcome=mids["contract"] % self._arity, probability=mids["mid"] / total)
+        market = self._closing_probabilities().assign(source="(market)")
         forecasts = self._run.table("forecasts").rename(columns={"forecaster": "source"}).astype({"source": str})
         forecasts = forecasts.assign(outcome=forecasts.groupby(["source", "step"]).cumcount()).query(
             f"outcome < {self._arity}"
@@ -168,23 +194,13 @@ class Metrics:
 
     @cached_property
     def _trades(self) -> pd.DataFrame:
-        """With the book before and after the taker's order, and the contract's payoff and when that was known."""
+        """With the book before the taker's order, and the contract's payoff and when that was known."""
         events = self._run.table("events")
         trades = self._run.table("trades").assign(event=np.flatnonzero(events["kind"] == "make"))
         tops = self._replayed[0].drop(columns="time")
         before = pd.merge_asof(trades[["event", "contract"]], tops, on="event", by="contract")
-        after = pd.merge_asof(
-            trades[["event", "contract"]],
-            tops,
-            on="event",
-            by="contract",
-            direction="forward",
-            allow_exact_matches=False,
-        )
         payoff, known = self._payoffs(trades)
-        return trades.assign(
-            mid=before["mid"], quoted=before["quoted"], move=after["mid"] - before["mid"], payoff=payoff, known=known
-        )
+        return trades.assign(mid=before["mid"], quoted=before["quoted"], payoff=payoff, known=known)
 
     def _payoffs(self, trades: pd.DataFrame) -> tuple[Floats, Floats]:
         contract, step = trades["contract"].to_numpy(), trades["step"].to_numpy()

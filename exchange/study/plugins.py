@@ -1,17 +1,14 @@
 """Finds the class that a scenario's `kind` names."""
 
-import ast
-import hashlib
 import importlib
 import os
-import sys
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from types import ModuleType
 
 from ..errors import suggest
 from ..sim.simulation import own_traceback
+from .importing import OWN_PACKAGES, load_file
 
 AGENTS = "exchange.agents"
 MODELS = "exchange.models"
@@ -46,7 +43,7 @@ def find(kind: str, group: str, folder: Path) -> type:
     if home.endswith(".py") and not os.path.isfile(folder / home):
         raise ValueError(f"there is no file {folder / home}")
     try:
-        module = _load_file(folder / home) if home.endswith(".py") else importlib.import_module(home)
+        module = load_file(folder / home) if home.endswith(".py") else importlib.import_module(home)
     except Exception as error:
         raise ValueError(f"{home} could not be imported:\n{own_traceback(error)}") from error
     classes = {key: value for key, value in vars(module).items() if isinstance(value, type)}
@@ -56,31 +53,8 @@ def find(kind: str, group: str, folder: Path) -> type:
     return classes[name]
 
 
-def _load_file(path: Path) -> ModuleType:
-    """Runs the file afresh, so that edits take effect and no state passes from one run to the next."""
-    path = path.resolve()
-    name = "_exchange_user_" + hashlib.sha256(bytes(path)).hexdigest()[:12]
-    module = sys.modules[name] = ModuleType(name)
-    module.__file__ = str(path)
-    sys.path.insert(0, str(path.parent))  # for the file's own imports of its neighbours
-    before = set(sys.modules)
-    try:
-        exec(compile(path.read_bytes(), path, "exec", dont_inherit=True), vars(module))
-    finally:
-        sys.path.remove(str(path.parent))
-        for each in set(sys.modules) - before:  # so that they too are run afresh, and from the right folder
-            if Path(getattr(sys.modules[each], "__file__", None) or "").parent == path.parent:
-                del sys.modules[each]
-    return module
-
-
-def neighbours(path: Path) -> list[Path]:
-    """The modules beside a Python file that it imports, directly or through each other."""
-    found = [path] if path.suffix == ".py" else []
-    for file in found:
-        for node in ast.walk(ast.parse(file.read_bytes())):
-            names = [each.name for each in node.names] if isinstance(node, ast.Import) else []
-            for name in [node.module] if isinstance(node, ast.ImportFrom) else names:
-                if (module := path.with_name(f"{name}.py")).is_file() and module not in found:
-                    found.append(module)
-    return found[1:]
+def is_built_in(kind: object) -> bool:
+    """Whether a kind is this package's own, so that using it runs nobody else's code."""
+    points = [registered(group).get(kind) for group in (AGENTS, MODELS)] if isinstance(kind, str) else []
+    homes = {point.module.partition(".")[0] for point in points if point is not None}
+    return bool(homes) and homes <= OWN_PACKAGES

@@ -16,10 +16,11 @@ from ..sim.examiner import COLUMNS
 from ..sim.rounding import TIME_A_STEP
 from ..sim.shadow import marks_by_row
 from ..sim.simulation import Simulation
+from ..terminal import printable
 from ..theory.evidence import first_rejection, for_json, log_average
 from ..theory.layout import Floats
 from ..venue.margin import MARGIN_EVENTS
-from .analysis import Analysis
+from .analysis import TABLES, Analysis
 from .bundle import Bundle
 from .scenario import Scenario
 from .summary import Finding, summarise
@@ -44,7 +45,9 @@ class Result(Analysis):
         self.folder: Path | None = None  # where its tables were written
         self._exchange = simulation.world.exchange
         self.steps = simulation.steps_done
-        self._rows = {name: np.array(test.rows).T for name, test in simulation.examiner.tests.items()}
+        self._summary: str | None = None
+        self._tests = simulation.examiner.tests
+        self._rows = {name: np.reshape(test.rows, (-1, len(COLUMNS))).T for name, test in self._tests.items()}
 
     def table(self, name: str) -> pd.DataFrame:
         found: pd.DataFrame = getattr(self, name)
@@ -79,13 +82,16 @@ class Result(Analysis):
             if rivals:
                 traded, ideal, profit, *parts = np.stack([self._rows[each.sceptic] for each in rivals], axis=1)
                 lapsed = rivals[0].lapsed if all(each.lapsed for each in rivals) else None
-                ideal = log_average(ideal) if not np.isnan(ideal[:, -1]).any() else np.full(self.steps, np.nan)
+                # One that lapses keeps what it had then, and not what it had when the step began.
+                kept = [[self._tests[each.sceptic].traded.log_evidence] for each in rivals]
+                traded = np.where(np.isnan(traded), kept, traded)
+                ideal = log_average(ideal) if not np.isnan(ideal).any() else np.full(self.steps, np.nan)
                 rows = np.stack([log_average(traded), ideal, profit.sum(axis=0), *np.full_like(parts, np.nan)[:, 0]])
                 verdicts.append(self._finding("average", forecaster, rows, lapsed))
         return verdicts
 
     def _finding(self, sceptic: str, against: str, rows: Floats, lapsed: str | None) -> Finding:
-        traded, ideal, profit, outcomes, revisions, costs = rows
+        traded, ideal, profit, outcomes, revisions, costs = rows if self.steps else np.zeros((len(COLUMNS), 1))
         alpha = self.scenario.top.alpha
         return Finding(
             sceptic=sceptic,
@@ -102,7 +108,16 @@ class Result(Analysis):
         )
 
     def summary(self) -> str:
-        return summarise(self.scenario, self.simulation, self.findings, self.verdicts, self.served)
+        if self._summary is not None:
+            return self._summary
+        return printable(summarise(self.scenario, self.simulation, self.findings, self.verdicts, self.served))
+
+    def freeze(self) -> Result:
+        """Work everything out now, so that it stays as it is while the simulation goes on."""
+        for name in *TABLES, "digest", "verdicts", "evidence_by_row", "balance_sheet":
+            getattr(self, name)
+        self._summary = self.summary()
+        return self
 
     def to_json(self) -> dict[str, Any]:
         """What `exchange run --json` prints. JSON has no infinity, so no evidence left is "-inf"."""
@@ -180,7 +195,7 @@ class Result(Analysis):
 
     def pieces(self, name: str, whole: bool = False) -> Iterator[pd.DataFrame]:
         """A table a piece at a time, for a run too long to hold it in memory."""
-        if name not in FROM_THE_LOG:
+        if name not in FROM_THE_LOG or name in vars(self):
             yield self.sceptics.reset_index() if name == "sceptics" else self.table(name)
             return
         for piece in getattr(self._exchange.tables(whole), name)():
@@ -213,8 +228,8 @@ class Result(Analysis):
     @cached_property
     def quotes(self) -> pd.DataFrame:
         closes = self.simulation.quotes
-        contract, bid, bid_size, ask, ask_size = np.concatenate(closes).T
-        step = np.arange(1, len(closes) + 1).repeat([len(rows) for rows in closes])
+        contract, bid, bid_size, ask, ask_size = np.concatenate([np.zeros((0, 5), np.int64), *closes]).T
+        step = np.arange(1, len(closes) + 1).repeat(np.array([len(rows) for rows in closes], np.int64))
         table = frame(
             {
                 "step": step,
@@ -279,7 +294,7 @@ class Result(Analysis):
                 "paid_in": paid_in,
                 "cash": [exchange.cash(account) for account in accounts],
                 "value": values,
-                "profit": values - paid_in,
+                "profit": np.subtract(list(map(simulation.world.gain, accounts, forecasters)), transfers),
                 "refused": refused,
             }
         )

@@ -15,6 +15,8 @@ from ..venue.presets import PRESETS, Venue
 from . import sources
 from .builder import Builder, Table
 from .cast import Cast
+from .migration import migrate
+from .modes import NEEDS, idle_keys
 from .schema import FORMAT, MAX_QUOTED_CONTRACTS, MAX_STEPS, Market, NewsKeys, Settlement, Top
 
 
@@ -27,13 +29,18 @@ class Scenario:
         overrides: Mapping[str, Any],
         agents: Mapping[str, Any],
         origin: tuple[str, Path] | None = None,
+        checked: bool = False,
     ) -> None:
+        """A key that does nothing is refused, unless the caller has `checked` that it has a use in some variation."""
         self.tables, self.name, folder = sources.read(source)
         self.name, folder = origin or (self.name, folder)
         if "scenario" in self.tables and "market" not in self.tables:
             raise InputError(f"{self.name} is a study: use exchange sweep {self.name} --out DIR")
         if not isinstance(agents, Mapping):
             raise InputError('agents must be a dict by name, as in agents={"me": MyAgent()}')
+        # A key that had a use in the file is not at fault when an override switches its mode off.
+        excused = migrate(self.tables) | (_market_keys(self.tables) & NEEDS.keys()) - idle_keys(self.tables)
+        excused -= {key.removeprefix("market.") for key in overrides if isinstance(key, str)}
         for name, given in agents.items():
             sources.add_agent(self.tables, name, given)
         for key, value in overrides.items():
@@ -41,9 +48,15 @@ class Scenario:
         self.builder = builder = Builder(self.name, folder)
         check_format(f"{self.name}: format", builder.convert(self.tables.get("format", FORMAT), int, "format"), FORMAT)
         self.top = builder.build(Top, self.tables, "")
-        own_keys = set(self.tables["market"])
+        self.given_market: Table = copy.deepcopy(self.tables["market"])
         self._apply_preset()
-        self.market = builder.build(Market, self.tables["market"], "market")
+        builder.build(Market, self.tables["market"], "market")  # checks every key, and writes the defaults in
+        for key in idle_keys(self.tables):
+            self.tables["market"].pop(key, None)
+        self.idle_keys = (idle_keys(self.tables) & self.given_market.keys()) - excused
+        if not checked:
+            self.refuse_idle(self.idle_keys)
+        self.market = builder.build(Market, dict(self.tables["market"]), "market")
         self.desk = builder.attempt("market", self.market.open)
         self.exchange = self.desk.exchange
         self.final = None
@@ -56,9 +69,13 @@ class Scenario:
         self.cast = Cast(builder, self.exchange, self.tables.get("agents", []))
         self.news = [self._news(f"news[{number}]", table) for number, table in enumerate(self.tables.get("news", []))]
         needed = market_keys(self.cast.participants.values(), self.exchange, self.market.mechanism)
-        if fitted := {f"market.{key}": value for key, value in needed.items() if key not in own_keys}:
+        if fitted := {f"market.{key}": value for key, value in needed.items() if key not in self.given_market}:
             # A price history can be read only once there is a market, so one that does not fit it is made again.
-            Scenario.__init__(self, source, {**overrides, **fitted}, agents, origin)
+            Scenario.__init__(self, source, {**overrides, **fitted}, agents, origin, checked)
+
+    def refuse_idle(self, keys: set[str]) -> None:
+        if key := min(keys, default=None):
+            raise self.builder.error(f"market.{key}", f"does nothing without {NEEDS[key]}; set that, or remove this")
 
     def simulation(self, on_seated: Callable[[Simulation], None] | None = None) -> Simulation:
         setup = Setup(
@@ -111,6 +128,8 @@ class Scenario:
     def _steps(self) -> int:
         available = self.reality.steps and self.reality.steps + (self.final is not None)
         steps = self.top.steps or available
+        if self.reality.flaw is not None and (self.top.steps is None or self.top.steps > (available or 0)):
+            raise self.reality.flaw
         if steps is None:
             raise self.builder.error("steps", "this key is required, unless Reality is a file")
         if available is not None and steps > available:
@@ -120,3 +139,7 @@ class Scenario:
         if steps > self.exchange.tree.most_steps():
             raise self.builder.error("steps", f"at most {self.exchange.tree.most_steps():,} for a tree of this size")
         return steps
+
+
+def _market_keys(tables: Table) -> set[str]:
+    return set(market) if isinstance(market := tables.get("market"), dict) else set()

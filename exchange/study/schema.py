@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import Meta
 
 from ..core.exchange import Exchange
-from ..core.rules import Fees, SelfTrade
+from ..core.rules import AuctionPriority, Fees, SelfTrade
 from ..errors import SettingError, suggest
 from ..sim.agent import Count, Positive, Probability
 from ..sim.rounding import to_time
@@ -22,14 +22,14 @@ from ..venue.margin import MarginDesk
 from ..venue.orderbook import OrderBook
 from ..venue.presets import Venue
 
-FORMAT = 1
+FORMAT = 2
 MAX_AGENTS = 1_000_000
 MAX_QUOTED_CONTRACTS = 200_000
 MAX_FOLLOWED_CONTRACTS = 20_000_000  # by all the forecasters and sceptics together
 MAX_COPIED_BOOKS = 2**22
 MAX_STEPS = 10**9
 MAX_WAKE_UPS = 10**8  # scheduled in one step, for all the agents together
-RULES = ("implied", "self_trade", "netting", "stake_limit", "initial_margin", "fees")
+RULES = ("auction_priority", "implied", "self_trade", "netting", "stake_limit", "initial_margin", "fees")
 
 Margin = Literal["cash", "full", "leveraged"]
 Cash = Annotated[float, Meta(ge=0, le=1e18)]
@@ -62,6 +62,7 @@ class Market:
     margin: Margin = "full"  # what collateral an account needs
     mechanism: Literal["book", "auction", "lmsr"] = "book"  # how orders meet
     auctions: Annotated[int, Meta(ge=1, le=10**6)] = 1  # clearings in a step, in an auction
+    auction_priority: AuctionPriority = "pro_rata"  # how equal orders of one batch share a fill
     liquidity: Positive = 1000.0  # the dealer's b, under LMSR
     implied: bool = False  # match orders across the tree
     self_trade: SelfTrade = "cancel_resting"  # which order goes when an account meets itself

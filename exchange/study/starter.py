@@ -1,5 +1,6 @@
 """What `exchange new` writes."""
 
+import os
 from importlib.resources import files
 from pathlib import Path
 
@@ -9,7 +10,7 @@ from ..errors import InputError
 def write_starter(folder: Path) -> list[Path]:
     targets = [folder / "my_scenario.toml", folder / "my_agents.py"]
     for target in targets:
-        if target.exists():
+        if os.path.lexists(target):
             raise InputError(f"{target} already exists; name another folder, as in: exchange new second")
     try:
         folder.mkdir(parents=True, exist_ok=True)

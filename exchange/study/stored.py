@@ -12,11 +12,13 @@ import msgspec
 from ..core.refusals import Rejected
 from ..errors import InputError, check_format
 from ..sim.agent import Count
+from ..terminal import printable
 from . import checksums, sources
 from .analysis import TABLES, Analysis
 from .builder import Table
 from .bundle import Bundle
 from .folder import FORMAT, JOURNAL
+from .migration import migrate
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -79,12 +81,14 @@ class StoredRun(Analysis):
         self.folder = folder
         self.record = read_record(folder / "run.json", FORMAT, RunRecord)
         self.steps, self.digest = self.record["steps"], self.record["digest"]
+        self.limits_leftovers = self.record["format"] > 1
         self.served = self.record.get("served")
         self._bundle = Bundle.read(folder, sources.read(folder / "scenario.toml")[0])
         self._tables: dict[str, pd.DataFrame] = {}
         self._checksums: dict[str, int] = self.record.get("checksums", {})
         self._values = checksums.of_values(self.record, self._bundle.tables)
         self._check("run.json")
+        migrate(self._bundle.tables)
 
     def __getattr__(self, name: str) -> pd.DataFrame:
         if name not in TABLES:
@@ -99,7 +103,7 @@ class StoredRun(Analysis):
         return self._tables[name]
 
     def summary(self) -> str:
-        return str(self.record["summary"])
+        return printable(self.record["summary"])
 
     def bundle(self) -> Bundle:
         return self._bundle

@@ -41,8 +41,8 @@ def summarise(
             *_table(rivals),
         ]
         lines += [
-            f"{each.sceptic}'s log evidence is {each.from_outcomes:.3f} from outcomes, {each.from_revisions:.3f} from "
-            f"revised forecasts and {each.from_costs:.3f} from costs."
+            f"{each.sceptic}'s log evidence is {each.from_outcomes:z.3f} from outcomes, {each.from_revisions:.3f} from "
+            f"revised forecasts and {each.from_costs:z.3f} from costs."
             for each in rivals
             if abs(each.from_revisions) >= 0.0005
         ]
@@ -82,7 +82,7 @@ def _table(findings: list[Finding]) -> list[str]:
     for each in findings:
         logs = ["-" if math.isnan(log) else f"{log:z.3f}" for log in (each.log_evidence, each.ideal_log_evidence)]
         steps = ["-" if step is None else f"{step:,}" for step in (each.rejected_at, each.ideal_rejected_at)]
-        rows.append((each.sceptic, logs[0], logs[1], steps[0], steps[1], f"{each.profit:,.2f}"))
+        rows.append((each.sceptic, logs[0], logs[1], steps[0], steps[1], f"{each.profit:z,.2f}"))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return ["  " + "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
 
@@ -99,7 +99,7 @@ def _house(simulation: Simulation, insurance: float) -> list[str]:
     exchange, notes = simulation.exchange, []
     sheet = {key: exchange.grid.currency(units) for key, units in exchange.balance_sheet().items()}
     if sheet["fees"]:
-        notes.append(f"The exchange took {sheet['fees']:,.2f} in fees, net of rebates and interest.")
+        notes.append(f"The exchange took {sheet['fees']:z,.2f} in fees, net of rebates and interest.")
     if events := Counter(each.event for each in simulation.desk.events):
         notes.append(
             f"Margin calls: {events['call']:,}. Met: {events['met']:,}. Liquidations: {events['liquidation']:,}. "

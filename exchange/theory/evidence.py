@@ -19,11 +19,8 @@ def log_factor(start: float, end: float, revalued: float) -> float:
 
 
 def log_average(log_evidence: Floats) -> Floats:
-    """The equally weighted average of e-values, a row each. One that has lapsed (NaN) keeps its last value."""
-    padded = np.pad(log_evidence, ((0, 0), (1, 0)))
-    last_valid = np.maximum.accumulate(np.where(np.isnan(padded), 0, np.arange(padded.shape[1])), axis=1)
-    kept = np.take_along_axis(padded, last_valid, axis=1)[:, 1:]
-    average: Floats = np.logaddexp.reduce(kept, axis=0) - math.log(len(kept))
+    """The equally weighted average of e-values, a row each."""
+    average: Floats = np.logaddexp.reduce(log_evidence, axis=0) - math.log(len(log_evidence))
     return average
 
 

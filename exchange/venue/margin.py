@@ -74,10 +74,10 @@ class MarginDesk:
                 elif exchange.time >= self.deadlines[account]:
                     self._liquidate(account)
 
-    def cover_defaults(self, profit: Callable[[int], float] | None = None) -> None:
+    def cover_defaults(self, profit_units: Callable[[int], int] | None = None) -> None:
         """Clear the debt of each account that has nothing left to sell.
 
-        Insurance pays first. Then the winners do, in proportion to `profit` (by default, equity less deposits).
+        Insurance pays first. Then the winners do, in proportion to their profit (by default, equity less deposits).
         """
         exchange = self.exchange
         debts = {
@@ -93,7 +93,7 @@ class MarginDesk:
             self.deadlines.pop(account, None)
         insurance = exchange.balance_sheet()["insurance"]
         # The debts are shared out as one sum. One by one, each would need a charge to every winner.
-        owed = self._shares(sum(debts.values()) - insurance, debts, profit or self._profit_at_marks)
+        owed = self._shares(sum(debts.values()) - insurance, debts, profit_units or self._profit_at_marks)
         for account, debt in debts.items():
             uninsured, insurance = max(0, debt - insurance), max(0, insurance - debt)
             shares = {}
@@ -105,15 +105,15 @@ class MarginDesk:
                     owed.appendleft((payer, units - shares[payer]))
             exchange.cover_default(account, shares)
 
-    def _shares(self, loss: int, debtors: Container[int], profit: Callable[[int], float]) -> deque[tuple[int, int]]:
+    def _shares(self, loss: int, debtors: Container[int], profit: Callable[[int], int]) -> deque[tuple[int, int]]:
         exchange = self.exchange
         others = [account for account in range(exchange.account_count if loss > 0 else 0) if account not in debtors]
-        gains = {other: int(profit(other) * exchange.grid.scale) for other in others}
+        gains = {other: profit(other) for other in others}
         caps = {other: min(gain, exchange.standing(other).bearable) for other, gain in gains.items() if gain > 0}
         return deque(share_loss(loss, gains, caps).items())
 
-    def _profit_at_marks(self, account: int) -> float:
-        return self.exchange.grid.currency(self.exchange.standing(account).equity) - self.exchange.deposited(account)
+    def _profit_at_marks(self, account: int) -> int:
+        return self.exchange.standing(account).equity - self.exchange.deposited_units(account)
 
     def _mark(self, contract: int) -> None:
         """Keep the mark between the average prices of selling and of buying `mark_lots`.

@@ -32,6 +32,7 @@ class Order:
     kind: str | None = None
     expires: int | None = None
     persist: int | bool = False
+    at_market: bool = False
     id: int = 0
     fees: Fraction = 0
 

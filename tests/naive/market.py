@@ -106,7 +106,14 @@ class Naive(Ledger):
         self.enter(order)
         return order.id
 
+    def room(self, number, contract):
+        bids = sum(order.quantity for order in self.own(number) if (order.contract, order.side) == (contract, 1))
+        return self.rules.get("position_limit", math.inf) - self.accounts[number].positions[contract] - bids
+
     def enter(self, order):
+        checked_as_open = not order.at_market and order.kind != "fok"
+        if checked_as_open and order.side > 0 and order.quantity > self.room(order.account, order.contract):
+            return self.remove(order)
         while order.quantity and self.would_trade(order):
             price, makers, leftovers = self.route(order.contract, -order.side)
             own = [maker for maker in makers if maker.account == order.account]
@@ -116,6 +123,9 @@ class Naive(Ledger):
                 self.remove(own[0])
                 continue
             lots = min(each.quantity for each in [order, *makers])
+            lots = min([lots, *(self.room(order.account, contract) for contract in leftovers)])
+            if lots <= 0:
+                return self.remove(order)
             self.fill("take", order, price, lots)
             for maker in makers:
                 self.fill("make", maker, maker.price, lots)
@@ -133,7 +143,7 @@ class Naive(Ledger):
         self.check(number, self.before, orders)
         del self.orders[len(self.orders) - len(orders) :]
 
-    def place(self, order, at_market=False, forced=False):
+    def place(self, order, forced=False):
         self.check_open()
         self.validate(order)
         if order.kind == "reduce_only":
@@ -142,7 +152,7 @@ class Naive(Ledger):
                 raise Refused("not_reducing")
         if order.kind == "post_only" and self.would_trade(order):
             raise Refused("would_trade")
-        at_fills = at_market or order.kind == "fok"
+        at_fills = order.at_market or order.kind == "fok"
         if not at_fills:
             self.check_as_open(order.account, [order])
         self.execute(order)
@@ -195,7 +205,8 @@ class Naive(Ledger):
 
     def market(self, number, contract, side, quantity, kind=None, forced=False):
         order = Order(number, contract, side, self.ticks - 1 if side > 0 else 1, quantity, kind or "ioc")
-        return self.place(order, at_market=True, forced=forced)
+        order.at_market = True
+        return self.place(order, forced=forced)
 
     def liquidate(self, number, contract):
         if self.accounts[number].margin != "leveraged":
@@ -211,6 +222,7 @@ class Naive(Ledger):
         lots = 0
         while True:
             trial, order = pickle.loads(pickle.dumps(self)), Order(number, contract, 1, self.ticks - 1, lots + 1, "ioc")
+            order.at_market = True
             trial.execute(order)
             if order.quantity or self.accounts[number].cash - trial.accounts[number].cash > units:
                 break

@@ -64,7 +64,7 @@ def here(originals, tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("line", "size", "what", "kept"),
     [
-        (RUN, 2000, "new", "Nothing was written."),
+        (RUN, 2000, "new/orders.parquet", "Nothing was written."),
         (AUDIT, 10**5, "new/report.html", "Nothing was written."),
         ("report run --no-explain", 10**5, "run/report.html", "Everything in run is as it was."),
         (f"{SWEEP} 2", 50, "sweep/scenario.toml", KEPT),

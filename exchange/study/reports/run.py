@@ -16,7 +16,7 @@ from .shared import ATTRIBUTION, MOST_LINES, Report, stacked_losses
 
 
 class RunReport(Report):
-    def __init__(self, run: Analysis, explain: bool) -> None:
+    def __init__(self, run: Analysis, explain: bool | None) -> None:
         super().__init__()
         self.run, self.metrics = run, run.metrics
         self.sceptics = run.table("sceptics").head(MOST_LINES)
@@ -24,7 +24,10 @@ class RunReport(Report):
         if len(self.sceptics):
             text = "Solid lines are traded on the exchange, and dotted lines are the same sceptics in the ideal market."
             self.add("Evidence", text, self._sceptic_table(), evidence=self._evidence())
-            if explain:
+            if explain is None and (own := run.bundle().own_code()):
+                text = f"Working this out would run {', '.join(own[:5])} again. If you trust that code, use --explain."
+                self.add("What each friction cost", text)
+            elif explain is not False:
                 self._attribution()
         self.add(
             "Prices",

@@ -8,12 +8,12 @@ from typing import Annotated, Any
 import msgspec
 
 from ...errors import InputError
-from ...folders import new_folder
+from ...folders import draft_folder, refuse_links
 from .. import sources
 from ..builder import Builder
 from ..stored import read_record
 from .columns import COLUMNS
-from .plan import FORMAT, Plan, SweepRecord
+from .plan import FOLDER_FORMAT, Plan, SweepRecord
 from .workers import Done
 
 TYPES: dict[str, Any] = {
@@ -35,14 +35,16 @@ class Line(msgspec.Struct):
 
 class Journal:
     def __init__(self, folder: Path, plan: Plan) -> None:
+        """The caller has claimed the folder."""
         self.path = folder / "runs.jsonl"
+        refuse_links(self.path)
         identity = json.loads(json.dumps(plan.identity()))
         if not (folder / "sweep.json").exists():
-            with new_folder(folder) as draft:
-                record = {"format": FORMAT, "name": plan.name, "identity": identity}
+            with draft_folder(folder) as draft:
+                record = {"format": FOLDER_FORMAT, "name": plan.name, "identity": identity}
                 (draft / "sweep.json").write_text(json.dumps(record, indent=2), encoding="utf-8")
                 (draft / self.path.name).touch()
-        stored = read_record(folder / "sweep.json", FORMAT, SweepRecord)["identity"]
+        stored = read_record(folder / "sweep.json", FOLDER_FORMAT, SweepRecord)["identity"]
         for what, value in identity.items():
             if stored.get(what) != value:
                 raise InputError(f"{folder} holds another sweep: {what} changed. Choose a new folder")

@@ -4,7 +4,7 @@ import itertools
 import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,9 +17,11 @@ from ...sim.agent import Count
 from .. import plugins, sources
 from ..builder import Builder
 from ..bundle import Bundle
+from ..modes import NEEDS
 from ..scenario import Scenario
 
-FORMAT = 1
+FORMAT = 1  # of a study file
+FOLDER_FORMAT = 2
 MAX_CELLS = 10_000
 MAX_RUNS = 10**7
 Natural = Annotated[int, Meta(ge=0)]
@@ -77,10 +79,16 @@ class Plan:
         self.cells = [dict(zip(study.vary, values, strict=True)) for values in itertools.product(*study.vary.values())]
         self.bundles: list[Bundle] = []
         contents: dict[bytes, bytes] = {}  # so that the cells share one copy of each data file
+        idle = set(NEEDS)  # in every cell so far
         for cell in self.cells:
-            bundle = Bundle.of(Scenario(study.scenario, {**study.set, **cell}, given.get("agents") or {}))
+            scenario = Scenario(study.scenario, {**study.set, **cell}, given.get("agents") or {}, checked=True)
+            idle &= scenario.idle_keys
+            if not self.bundles:
+                self._market = scenario.given_market
+            bundle = Bundle.of(scenario)
             bundle.files = {path: contents.setdefault(content, content) for path, content in bundle.files.items()}
             self.bundles.append(bundle)
+        scenario.refuse_idle(idle)
         self.name = name
         first = self.bundles[0].tables["seed"]
         self.seeds = range(first, first + study.seeds)
@@ -91,14 +99,19 @@ class Plan:
             "the version of prefix-exchange": version("prefix-exchange"),
             "the varied keys and values": {key: [*map(label, values)] for key, values in self.study.vary.items()},
             "explain or null": [self.study.explain, self.study.null],
-            "the scenario, or a file that it names,": [bundle.fingerprint() for bundle in self.bundles],
+            "the scenario, or a file that it uses,": [bundle.fingerprint() for bundle in self.bundles],
             # Nothing can tell whether such an object still does what it did.
             "an object passed from Python may have": uuid4().hex * any(each.has_objects() for each in self.bundles),
         }
 
     def save(self, folder: Path) -> None:
-        """As a study file beside its first cell's scenario."""
-        self.bundles[0].write(folder)
+        """As a study file beside its first cell's scenario.
+
+        Where the market is varied it is saved as given, or the first cell's preset and modes would bind the others.
+        """
+        first = self.bundles[0]
+        varied = any(key.startswith("market") or key.endswith(".margin") for key in self.study.vary)
+        (replace(first, tables={**first.tables, "market": self._market}) if varied else first).write(folder)
         study = {key: value for key, value in vars(self.study).items() if key != "set"} | {"scenario": "scenario.toml"}
         Bundle(self.name, study, {}).write(folder, "study.toml")
 

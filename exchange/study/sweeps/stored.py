@@ -10,10 +10,11 @@ from typing import Any
 import pandas as pd
 
 from ...errors import InputError
+from ...terminal import printable
 from ..frictions import PARTS
 from ..stored import read_record, read_table
 from .columns import COLUMNS
-from .plan import FORMAT, SweepRecord
+from .plan import FOLDER_FORMAT, SweepRecord
 from .statistics import summarise, varied_keys
 
 CAUSES = {"other": "from other causes", "tick_and_lot": "the tick and the lot"}
@@ -61,7 +62,7 @@ class Sweep:
             text + "." + " That is within chance of no growth at all." * bool(best["growth_low"] <= 0 < best["growth"])
         )
 
-    def overview(self, ideal: bool = False) -> pd.DataFrame:
+    def overview(self, ideal: bool = False, form: str = "{} ({} to {})") -> pd.DataFrame:
         """The main figures as text, each with its 95% interval."""
         cells = self.cells
         if cells.empty:
@@ -74,9 +75,9 @@ class Sweep:
             "median steps to reject": ("median_steps", ",.0f"),
         }
         table = cells[[*self.keys, "sceptic", "runs"]].copy()
-        for title, (name, form) in columns.items():
+        for title, (name, digits) in columns.items():
             triples = cells[[name, f"{name}_low", f"{name}_high"]].itertuples(index=False)
-            table[title] = [_interval(form, *triple) for triple in triples]
+            table[title] = [_interval(form, digits, *triple) for triple in triples]
         return table
 
     def notes(self) -> list[str]:
@@ -91,14 +92,16 @@ class Sweep:
         return notes + [f"Varying {key} changed no run." for key in self.keys if self._idle(key)]
 
     def _idle(self, key: str) -> bool:
-        others = [each for each in (*self.keys, "seed", "sceptic") if each != key]
-        figures = self.results[["digest", "log_evidence", "ideal_log_evidence", "rejected_at"]]
-        variety = figures.groupby([self.results[each] for each in others], dropna=False).nunique(dropna=False)
-        return self.results[key].nunique() > 1 and self.failures.empty and bool((variety == 1).all(axis=None))
+        """Whether, with all else the same, each of its values gave the same runs."""
+        others = [*(each for each in self.keys if each != key), "seed"]
+        figures = ["sceptic", "digest", "log_evidence", "ideal_log_evidence", "rejected_at"]
+        values = self.results.groupby(others + figures, dropna=False)[key].nunique()
+        count = self.results[key].nunique()
+        return count > 1 and self.failures.empty and bool((values == count).all())
 
     def summary(self) -> str:
         table = [self.overview().to_string(index=False)] * (not self.cells.empty)
-        return "\n\n".join([self.finding(), *table, *self.notes()])
+        return printable("\n\n".join([self.finding(), *table, *self.notes()]))
 
     def figures(self) -> dict[str, Any]:
         """The report's Plotly figures, by name."""
@@ -117,14 +120,16 @@ class Sweep:
 
 class StoredSweep(Sweep):
     def __init__(self, folder: Path) -> None:
-        name = read_record(folder / "sweep.json", FORMAT, SweepRecord)["name"]
+        record = read_record(folder / "sweep.json", FOLDER_FORMAT, SweepRecord)
         if not (folder / "results.parquet").exists():
             raise InputError(f"the sweep in {folder} has not finished; run its command again to go on")
         results = read_table(path := folder / "results.parquet")
+        if record["format"] == 1:
+            results["bankroll"] = math.nan
         for column, kind in {"cell": "int64", "seed": None, "sceptic": "string", **COLUMNS}.items():
             if column not in results or (kind and results[column].dtype != kind):
                 raise InputError(f"{path} is damaged, in its column {column!r}; run the sweep's command to rebuild it")
-        super().__init__(results, name)
+        super().__init__(results, record["name"])
 
 
 def short(key: str) -> str:
@@ -137,12 +142,8 @@ def shown(value: object) -> str:
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def _interval(form: str, value: float, low: float, high: float) -> str:
-    middle, *ends = ("not yet" if each == math.inf else format(each, form) for each in (value, low, high))
-    return (
-        "-"
-        if math.isnan(value)
-        else middle
-        if math.isnan(low) or low == math.inf
-        else f"{middle} ({ends[0]} to {ends[1]})"
-    )
+def _interval(form: str, digits: str, value: float, low: float, high: float) -> str:
+    middle, *ends = ("not yet" if each == math.inf else format(each, digits) for each in (value, low, high))
+    if math.isnan(value):
+        return "-"
+    return middle if math.isnan(low) or low == math.inf else form.format(middle, *ends)

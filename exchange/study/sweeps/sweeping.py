@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ...errors import InputError, WriteError
-from ...folders import new_file
+from ...folders import claimed, new_file
 from .. import frictions
 from ..progress import tracked
 from ..sources import Source
@@ -46,24 +47,30 @@ def sweep(
     plan = Plan(
         scenario, {"vary": vary, "seeds": seeds, "set": set, "agents": agents, "explain": explain, "null": null}
     )
-    try:
-        journal = None if out is None else Journal(Path(out), plan)
-        done = {(each["cell"], each["seed"]): each for each in (journal.read() if journal else [])}
-        tasks = [
-            Task(cell, seed, bundle, count < plan.study.explain, count < plan.study.null)
-            for count, seed in enumerate(plan.seeds)
-            for cell, bundle in enumerate(plan.bundles)
-            if (cell, seed) not in done
-        ]
-        results = perform_all(tasks, jobs, scheduler) if tasks else iter(())
-        for each in tracked(journal.keep(results) if journal else results, len(tasks), "Sweeping", progress):
-            done[each["cell"], each["seed"]] = each
-        table = _table(plan, done)
-        if out is not None:
-            with new_file(Path(out, "results.parquet")) as draft:
-                table.to_parquet(draft, index=False, write_page_checksum=True)
-    except OSError as error:
-        raise WriteError.of(f"in {out}", error) from None
+    with nullcontext() if out is None else claimed(Path(out)):
+        try:
+            return _carry_out(plan, None if out is None else Journal(Path(out), plan), jobs, scheduler, progress)
+        except OSError as error:
+            raise WriteError.of(f"in {out}", error) from None
+
+
+def _carry_out(
+    plan: Plan, journal: Journal | None, jobs: int | None, scheduler: str | None, progress: bool | None
+) -> pd.DataFrame:
+    done = {(each["cell"], each["seed"]): each for each in (journal.read() if journal else [])}
+    tasks = [
+        Task(cell, seed, bundle, count < plan.study.explain, count < plan.study.null)
+        for count, seed in enumerate(plan.seeds)
+        for cell, bundle in enumerate(plan.bundles)
+        if (cell, seed) not in done
+    ]
+    results = perform_all(tasks, jobs, scheduler) if tasks else iter(())
+    for each in tracked(journal.keep(results) if journal else results, len(tasks), "Sweeping", progress):
+        done[each["cell"], each["seed"]] = each
+    table = _table(plan, done)
+    if journal is not None:
+        with new_file(journal.path.with_name("results.parquet")) as draft:
+            table.to_parquet(draft, index=False, write_page_checksum=True)
     return table
 
 
@@ -76,6 +83,8 @@ def _table(plan: Plan, done: dict[tuple[int, int], Done]) -> pd.DataFrame:
         labels = {key: label(value) for key, value in cell.items()}
         rows += [{**row, **labels, "cell": number, "closed_form_growth": forms.get(row.get("sceptic"))} for row in own]
     keys = list(plan.study.vary)
+    if plan.seeds[-1] >= 2**63:  # Parquet has no such integer
+        rows = [{**row, "seed": str(row["seed"])} for row in rows]
     table = pd.DataFrame(rows, columns=list(dict.fromkeys(["cell", *keys, "seed", "sceptic", *COLUMNS])))
     mixed = [key for key in keys if table[key].dtype == object]
     table = table.astype({**COLUMNS, "sceptic": "string", **dict.fromkeys(mixed, "string")})

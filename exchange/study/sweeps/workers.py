@@ -9,6 +9,7 @@ from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 from ...errors import AgentError, InputError, WriteError
+from ...sim.consistency import inconsistency
 from .. import frictions
 from ..bundle import Bundle
 from ..result import Result
@@ -54,20 +55,31 @@ def _rows(task: Task) -> list[dict[str, Any]]:
         "digest": result.digest,
     }
     rows = {each.sceptic: {**each._asdict(), **common} for each in result.findings}
+    for name, test in result.simulation.examiner.tests.items():
+        rows[name]["bankroll"] = test.traded.opening if test.traded.stake is None else 0.0
     # A variation that fails leaves its own columns empty, and says why in `note`.
     try:
         if rows and task.null and (tables := frictions.null(bundle.tables, scenario)) is not None:
-            for each in _finished(bundle.load(task.seed, tables)).findings:
+            right = bundle.load(task.seed, tables)
+            _check_right(right)
+            for each in _finished(right).findings:
                 rows[each.sceptic]["false_alarm"] = each.rejected_at is not None
         known = {name: (row["log_evidence"], row["ideal_log_evidence"]) for name, row in rows.items()}
         if task.explain and any(math.isfinite(sum(pair)) for pair in known.values()):
-            for name, parts in frictions.attribute(bundle, task.seed, known).items():
+            for name, parts in frictions.attribute(bundle, task.seed, result.digest, known).items():
                 rows[name] |= {f"lost_to_{part}": value for part, value in parts.items()}
     except WriteError:
         raise
     except (AgentError, InputError) as error:
         return [{**row, "note": str(error)} for row in rows.values()]
     return list(rows.values()) or [common]
+
+
+def _check_right(scenario: Scenario) -> None:
+    """Reality draws a step at a time, so a model whose long forecasts disagree with that makes no right forecaster."""
+    tree, model = scenario.exchange.tree, scenario.fresh_reality()
+    if tree.horizon > 1 and (flaw := inconsistency(model, tree.arity, tree.horizon, paths=2)):
+        raise InputError(f"no false alarms can be counted, since {flaw}")
 
 
 def _perform_all(tasks: list[Task]) -> list[Done]:

@@ -1,0 +1,19 @@
+"""Brings a scenario that an earlier release stored up to the present format."""
+
+from .builder import Table
+from .schema import FORMAT
+
+# Format 1 wrote the keys of every mechanism into a stored scenario. A scenario that someone typed has no such pair.
+WRITTEN_BY_FORMAT_1 = {"auctions", "liquidity", "initial_margin", "mark_depth"}
+
+
+def migrate(tables: Table) -> set[str]:
+    """Changes the tables in place. Returns the keys of [market] that the user did not write (idle or not)."""
+    if type(tables.get("format")) is not int or tables["format"] != 1:
+        return set()
+    tables["format"] = FORMAT
+    market = tables.get("market")
+    if not isinstance(market, dict) or not market.keys() >= WRITTEN_BY_FORMAT_1:
+        return set()
+    market.setdefault("auction_priority", "time")
+    return set(market)
