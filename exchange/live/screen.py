@@ -9,6 +9,7 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
+from ..terminal import printable
 from ..theory.evidence import e_value
 from .host import Host
 
@@ -41,7 +42,7 @@ class Screen:
         path = ", ".join(world.exchange.tree.outcomes[outcome] for outcome in world.history[-4:])
         heading = f"{self.title}: step {world.exchange.step:,} of {simulation.setup.steps:,}"
         tables = [self._evidence(), self._seats(), self._books(), self._trades()]
-        return Group(Text(heading + f"   lately {path}" * bool(path), "bold"), Columns(tables, padding=(1, 3)))
+        return Group(Text(printable(heading + f"   lately {path}" * bool(path)), "bold"), Columns(tables, padding=(1, 3)))
 
     def _level(self, price: float, quantity: float) -> tuple[str, str]:
         size = next((f"{quantity / 10**power:.3g}{unit}" for power, unit in UNITS if quantity >= 10**power), None)
@@ -89,5 +90,5 @@ def _table(headings: list[str], rows: list[list[str]]) -> Table:
     for place, heading in enumerate(headings):
         table.add_column(heading, justify="right" if place else "left", no_wrap=True)
     for row in rows:
-        table.add_row(*map(Text, row))
+        table.add_row(*(Text(printable(cell)) for cell in row))
     return table
