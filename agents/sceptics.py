@@ -12,6 +12,7 @@ from exchange.sim.agent import Count, Positive
 from exchange.theory.distortions import SHIFTS, SLOPES, distort, tilts
 from exchange.theory.kelly import log_optimal
 from exchange.theory.layout import Floats
+from exchange.theory.learners import LATELY, SIZES, Learners, cells, corrected, tracked
 
 from .limits import MAX_MIXED_OUTCOMES
 
@@ -71,12 +72,13 @@ class Learner(Sceptic):
 class Mixture(Learner):
     """Needs no belief and no tuning: a Bayesian mixture of ways in which the forecast could be off (Robbins 1970).
 
-    Its experts stretch the log odds, favour one outcome, and favour a repeat of the last. At one price its capital is
-    the average of theirs, so its log evidence is within the log of their number of the best expert's.
+    Half its capital is on experts who stretch the log odds, favour one outcome, and favour a repeat of the last. The
+    other half is on the audit's `learners`. At one price its capital is the total of theirs.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, learners: bool = True) -> None:
         super().__init__()
+        self.learns = learners
         self.log_weights: Floats | None = None
 
     def check_tree(self, arity: int, horizon: int) -> None:
@@ -84,12 +86,18 @@ class Mixture(Learner):
             raise ValueError(f"the mixture takes {MAX_MIXED_OUTCOMES} outcomes at most; use calibration or kelly")
 
     def believe(self, forecast: Floats, last: int | None) -> Floats:
-        each = np.eye(len(forecast))
+        each, said = np.eye(len(forecast)), tracked(forecast[:, None])
         if self.log_weights is None:
             experts = list(product(SLOPES, tilts(len(forecast)), (0.0, *SHIFTS)))
             self.slopes, self.tilts, self.repeats = (np.vstack(column) for column in zip(*experts, strict=True))
-            self.log_weights = np.zeros(len(experts))
+            self.learners, self.past = Learners(len(said)), np.zeros((2, len(said), 0))  # forecasts and payoffs
+            shares = np.full(len(SIZES) if self.learns else 0, np.log(len(experts) / len(SIZES)))
+            self.log_weights = np.concatenate([np.zeros(len(experts)), shares])
         self.beliefs = distort(forecast, self.slopes, self.tilts + (0 if last is None else self.repeats * each[last]))
+        if self.learns:
+            self.cells = cells(said, self.past[0], self.past[1], np.array([self.past.shape[2]]))
+            learnt = corrected(forecast[:, None], self.learners.errors(self.cells))
+            self.beliefs = np.vstack([self.beliefs, learnt[:, :, 0].T])
         weights = np.exp(self.log_weights - self.log_weights.max())
         belief: Floats = weights @ self.beliefs / weights.sum()
         return belief
@@ -97,6 +105,10 @@ class Mixture(Learner):
     def learn(self, forecast: Floats, outcome: int) -> None:
         assert self.log_weights is not None
         self.log_weights += np.log(self.beliefs[:, outcome].clip(1e-300))
+        if self.learns:
+            said, paid = tracked(forecast[:, None]), tracked(np.eye(len(forecast))[:, outcome, None])
+            self.learners.learn(self.cells, said, paid)
+            self.past = np.concatenate([self.past[:, :, 1 - LATELY :], [said, paid]], axis=2)
 
 
 class Calibration(Learner):

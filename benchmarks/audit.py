@@ -74,6 +74,13 @@ def main():
             table.assign(end=numbers // 2000 + 9).to_csv(path, index=False)
             revised = command(path, "--time", "day", "--event", "event", "--resolved", "end")
             print(f"{rows:>9,} rows, 10 for each event ", revised, flush=True)
+        numbers = np.arange(100_000)
+        table = sample(len(numbers), "right", 0).iloc[numbers // 10]
+        table.assign(event=numbers // 10, day=numbers, end=numbers // 10 * 10 + 9).to_csv(path, index=False)
+        print(
+            "  100,000 distinct times, revised ",
+            command(path, "--time", "day", "--event", "event", "--resolved", "end"),
+        )
     table = sample(100_000, "biased by 0.3", 0)
     ours(table[:10]), theirs(table[:10])  # imports
     mine, peer = seconds(ours, table), seconds(theirs, table)

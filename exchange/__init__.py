@@ -9,11 +9,13 @@ INTERPRETED_BECAUSE = native.select()  # None when the compiled core is in use
 
 # Each name is imported on first use, so that a program pays only for the parts that it needs.
 _HOMES = {
+    "auditing.audit": ["Audit"],
+    "auditing.running": ["audit"],
+    "auditing.tournament": ["Tournament"],
     "core.codes": ["BUY", "CANCEL", "LIMIT", "MARKET", "SELL"],
     "core.exchange": ["Exchange"],
     "core.refusals": ["Rejected"],
     "core.rules": ["Fees"],
-    "data.auditing": ["Audit", "audit"],
     "errors": ["AgentError", "InputError"],
     "live.client": ["connect"],
     "live.serving": ["serve"],
@@ -35,6 +37,9 @@ _HOMES = {
 __all__ = [name for names in _HOMES.values() for name in names if name != "TradingEnv"]  # it needs an extra
 
 if TYPE_CHECKING:
+    from .auditing.audit import Audit as Audit
+    from .auditing.running import audit as audit
+    from .auditing.tournament import Tournament as Tournament
     from .core.codes import BUY as BUY
     from .core.codes import CANCEL as CANCEL
     from .core.codes import LIMIT as LIMIT
@@ -43,8 +48,6 @@ if TYPE_CHECKING:
     from .core.exchange import Exchange as Exchange
     from .core.refusals import Rejected as Rejected
     from .core.rules import Fees as Fees
-    from .data.auditing import Audit as Audit
-    from .data.auditing import audit as audit
     from .errors import AgentError as AgentError
     from .errors import InputError as InputError
     from .live.client import connect as connect

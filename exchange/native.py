@@ -16,6 +16,7 @@ PACKAGE = Path(__file__).parent
 COMPILED = (
     "core/*.py",
     "theory/kelly.py",
+    "auditing/account.py",
     *(f"sim/{n}.py" for n in ("rounding", "public", "outlook", "view", "cohort")),
 )
 PROBE = "exchange.core.table"  # it uses librt, and imports no other compiled module

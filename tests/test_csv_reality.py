@@ -59,3 +59,13 @@ def test_a_single_column_of_decimal_commas(tmp_path):
 def test_messages(tmp_path, text, keys, message):
     with pytest.raises(exchange.InputError, match=message):
         outcomes(tmp_path, text, **keys)
+
+
+def test_a_file_that_is_newest_first_is_a_question(tmp_path):
+    (tmp_path / "a.csv").write_text("day,sky\n15/01/2024,rain\n14/01/2024,dry\n13/01/2024,dry\n")
+    reality = {"kind": "csv", "path": tmp_path / "a.csv", "column": "sky"}
+    scenario = {"market": {"outcomes": ["dry", "rain"]}, "reality": reality}
+    with pytest.raises(exchange.InputError, match=r"reality\.order: the dates in column 'day' run from newest"):
+        exchange.run(scenario)
+    for order, first in ("reversed", "dry"), ("file", "rain"):
+        assert exchange.run(scenario, set={"reality.order": order}).outcomes["outcome"][0] == first

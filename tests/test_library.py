@@ -118,7 +118,28 @@ def test_the_mixture_is_within_the_log_of_its_size_of_its_best_expert():
     run = exchange.run(scene(iid(0.3, 0.7), office(), {"sceptic": True}, steps=400))
     wet = (run.outcomes["outcome"] == "rain").sum()
     best = wet * math.log(2 / (1 + math.exp(-0.8))) + (400 - wet) * math.log(2 / (1 + math.exp(0.8)))
-    assert best - math.log(7 * 9 * 9) <= run.findings[0].ideal_log_evidence <= best + 3
+    assert best - math.log(2 * 7 * 9 * 9) <= run.findings[0].ideal_log_evidence <= best + 3
+
+
+class Wavering(exchange.Forecaster):
+    """Its forecasts are fixed beforehand."""
+
+    SAID = np.random.default_rng(0).uniform(0.05, 0.95, 1501)
+
+    def forecast(self, view):
+        return [1 - self.SAID[view.step - 1], self.SAID[view.step - 1]]
+
+
+@pytest.mark.parametrize(
+    "truth", [lambda p, past: p + 0.25 * np.sign(0.5 - p) * (0.4 < p < 0.6), lambda p, past: p ** (1.6 - past[-2])]
+)
+def test_the_mixture_learns_flaws_that_its_experts_miss(truth):
+    rng, past = np.random.default_rng(1), [0, 0]
+    for said in Wavering.SAID[:-1]:
+        past.append(int(rng.random() < truth(said, past)))
+    sceptics = {"kind": "mixture"}, {"name": "fixed", "kind": "mixture", "learners": False}
+    learning, fixed = exchange.run(scene(script(*past[2:]), {"kind": Wavering}, *sceptics)).findings
+    assert learning.log_evidence > 10 and fixed.log_evidence < 3
 
 
 def test_an_inventory_skewed_maker_lowers_its_price_when_long():

@@ -71,7 +71,7 @@ def test_a_report_is_not_written_through_a_link(name, command):
     exchange.run(COIN, out="theirs")
     Path("theirs", name).symlink_to("../mine/notes")
     assert command("report", "theirs", "--no-explain") == 0
-    assert Path("theirs/report.html").stat().st_size > 10**6
+    assert Path("mine/notes").read_text() == "precious" and Path("theirs/report.html").stat().st_size > 10**6
 
 
 def test_an_export_is_not_written_through_a_link(command):

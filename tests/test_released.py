@@ -20,7 +20,7 @@ def test_a_run_folder_opens_replays_and_reports(name, tmp_path):
     assert "Market quality" in run.report(tmp_path / "report.html").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("name", ["auction", "polymarket"])
+@pytest.mark.parametrize("name", ["auction", "polymarket", "mixture"])
 def test_a_stored_scenario_keeps_its_rules_and_so_its_digest(name, tmp_path):
     digest = exchange.load(RELEASED / name).digest
     assert exchange.run(RELEASED / name, out=tmp_path / "again").digest == digest
@@ -52,3 +52,8 @@ def test_new_runs_are_not_pooled_with_an_old_sweeps(tmp_path):
     folder = shutil.copytree(RELEASED / "sweep", tmp_path / "sweep")
     with pytest.raises(exchange.InputError, match="version of prefix-exchange changed"):
         exchange.sweep(folder, seeds=3, jobs=1, out=folder)
+
+
+def test_a_stored_scenario_takes_another_venue_in_full():
+    moved = exchange.run(RELEASED / "polymarket", set={"market.venue": "kalshi"})
+    assert moved.digest == exchange.run(RELEASED / "kalshi", set={"market.fees.round_to": 0.01}).digest

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from .. import INTERPRETED_BECAUSE
 from ..errors import AgentError
+from ..terminal import printable
 
 if TYPE_CHECKING:
     from ..study.result import Result
@@ -29,4 +30,13 @@ def print_run(run: Callable[[], Result], as_json: bool) -> None:
     if as_json:
         print(json.dumps(result.to_json()))
     else:
-        print(result.summary() + f"\n\nTables are in {result.folder}" * (result.folder is not None))
+        print(result.summary())
+        if result.folder is not None:
+            print(f"\nTables are in {result.folder}")
+            for name, path in result.bundle().linked.items():
+                if name not in result.bundle().files:
+                    print(
+                        printable(
+                            f"Your code reads {path.name}, which is not stored. To run the folder, copy it to {name}"
+                        )
+                    )

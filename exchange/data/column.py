@@ -1,6 +1,7 @@
 """A column of cells, read as labels or as numbers. A cell that could mean two things is never guessed."""
 
 import re
+import shlex
 import unicodedata
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -57,6 +58,13 @@ class Origin:
     def spell(self, setting: str) -> str:
         return spell(self.option, setting)
 
+    def assignment(self, setting: str, value: object) -> str:
+        """A setting with its value, as the user would write it."""
+        if not self.option.startswith("-"):
+            return f"{setting}={value[0] if isinstance(value, list) and len(value) == 1 else value!r}"
+        items = [f'"{each}"' if "," in each else each for each in value] if isinstance(value, list) else [str(value)]
+        return f"{self.spell(setting)} {shlex.quote(','.join(items))}"
+
     def place(self, row: int) -> str:
         return f"{self.unit} {self.lines[row]}"
 
@@ -96,6 +104,28 @@ class Column:
         """Each row's index into the different texts, which are in order of first appearance."""
         encoded = self.cells.cast(pa.large_string()).fill_null("").dictionary_encode()
         return encoded.indices.to_numpy().astype(np.int64), encoded.dictionary.to_pylist()
+
+    def labels(self) -> tuple[Integers, list[str]]:
+        """The same, with texts that differ only in case and spacing taken as one, in its first spelling."""
+        codes, texts = self.distinct()
+        numbers: dict[str, int] = {}
+        merged = np.array([numbers.setdefault(plain(text), len(numbers)) for text in texts], np.int64)
+        return merged[codes], [texts[first] for first in np.unique(merged, return_index=True)[1].tolist()]
+
+    def empty(self) -> Any:
+        return pc.equal(self.cells.cast(pa.large_string()).fill_null(""), "").to_numpy(zero_copy_only=False)
+
+    def blank(self) -> Any:
+        """Which cells are empty, or say that the value is missing."""
+        return self.map(lambda cell: plain(cell) in MISSING)
+
+    def emptied(self, rows: Any) -> "Column":
+        return replace(self, cells=pc.if_else(rows, "", self.cells)) if rows.any() else self
+
+    def is_fractional(self) -> bool:
+        """Whether its first cells look like measurements, and not like names or counts."""
+        cells = self.cells[:100].cast(pa.large_string())
+        return bool(pc.match_substring_regex(cells, r"^[-+]?\d*[.,]\d*[1-9]\d*([eE][-+]?\d+)?%?$").true_count)
 
     def map(self, interpret: Callable[[str], Any]) -> Any:
         """An array of what each cell means. A ValueError from `interpret` is given its place."""

@@ -56,6 +56,9 @@ def read_history(
     if format != "polymarket":
         _refuse_other_markets(others, None if format == "kalshi" else columns[0])
     stamps = read_times(clock, dates)
+    if format == "polymarket" and "Timestamp (UTC)" in table:  # in seconds, where two rows can share a minute
+        seconds = table["Timestamp (UTC)"].numbers() * 1e6
+        stamps = Times(np.where(abs(seconds - stamps.values) < 60e6, seconds, stamps.values), stamps.are_dates)
     clock.refuse(np.isnan(stamps.values), "is no time")
     values, moments = np.unique(stamps.values, return_inverse=True)
     times, order = Times(values, stamps.are_dates), np.argsort(moments)

@@ -11,7 +11,7 @@ from ..errors import SettingError, suggest
 from ..sim.agent import Reality
 from ..theory.layout import Integers
 from .column import CellError, Column, find_label, readings
-from .table import read_table
+from .table import Table, read_table
 
 
 class CsvReality(Reality):
@@ -25,11 +25,16 @@ class CsvReality(Reality):
         threshold: float | list[float] | None = None,
         decimal: Literal[".", ","] | None = None,
         sheet: str | None = None,
+        order: Literal["file", "reversed"] | None = None,
     ) -> None:
         thresholds = threshold if threshold is None or isinstance(threshold, list) else [threshold]
         if thresholds is not None:
             check_thresholds(thresholds, len(outcomes))
-        table = read_table(path, [column], decimal, sheet)
+        table = read_table(path, [column], decimal, sheet, spare=order is None)
+        if table.spare is not None:
+            _refuse_newest_first(table.spare)
+        if order == "reversed":
+            table = table.take(np.arange(len(table.origin.lines))[::-1])
         while True:  # a bad cell stops only a run that reaches it
             try:
                 self.series = _outcomes(table[column], outcomes, thresholds)
@@ -56,6 +61,15 @@ class KnownOutcome(Reality):
 
     def draw(self, history: Integers, arity: int, rng: np.random.Generator) -> int:
         return self.index
+
+
+def _refuse_newest_first(others: Table) -> None:
+    from .times import date_columns
+
+    for name, _, times in date_columns(others, None, True):
+        if times[0] > times[-1] and (np.diff(times) <= 0).all():
+            advice = 'set it to "reversed" to begin with the oldest row, or to "file" to keep this order'
+            raise SettingError("order", f"the dates in column {name!r} run from newest to oldest; {advice}")
 
 
 def _outcomes(cells: Column, labels: Sequence[str], thresholds: Sequence[float] | None) -> list[int]:

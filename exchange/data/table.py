@@ -1,4 +1,4 @@
-"""Reads named columns from a CSV file or a workbook as people really save them, or from a DataFrame."""
+"""Reads named columns from a data file as people really save it, or from a DataFrame."""
 
 from __future__ import annotations
 
@@ -6,12 +6,12 @@ import csv
 from array import array
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from itertools import islice
+from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,6 +19,7 @@ import pyarrow.compute as pc
 
 from ..errors import InputError, suggest
 from .column import Column, Origin, plain
+from .unpacking import MAX_FILE_BYTES, unpacked
 from .workbook import read_sheets
 
 if TYPE_CHECKING:
@@ -26,8 +27,10 @@ if TYPE_CHECKING:
 
 SEPARATORS = ";\t|,"  # the comma comes last, so that a single column of decimal commas stays whole
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-ARCHIVES = (".gz", ".zip", ".bz2", ".xz", ".zst", ".7z")
-MAX_FILE_BYTES = 2 * 10**9
+ARCHIVES = (".zst", ".7z", ".rar")
+RECORDS = (".parquet", ".pq", ".json", ".jsonl", ".ndjson")
+SPARE_ROWS = 50_000
+SPARE_CELLS = 2_000_000
 ROWS_ABOVE_HEADER = 50
 CELLS_AT_ONCE = 1 << 18
 
@@ -36,6 +39,10 @@ CELLS_AT_ONCE = 1 << 18
 class Table:
     origin: Origin
     columns: dict[str, Column]  # by plain heading, in the file's order
+    spare: Table | None = None  # the first rows of the other columns, if they were asked for
+
+    def __contains__(self, name: str) -> bool:
+        return plain(name) in self.columns
 
     def __getitem__(self, name: str) -> Column:
         return self.columns[plain(name)]
@@ -45,7 +52,25 @@ class Table:
 
     def take(self, rows: Any) -> Table:
         origin = self.origin.take(rows)
-        return Table(origin, {key: Column(c.name, c.cells.take(rows), origin) for key, c in self.columns.items()})
+        columns = {key: Column(c.name, c.cells.take(rows), origin) for key, c in self.columns.items()}
+        return Table(origin, columns, self.spare)
+
+
+class Wanted(NamedTuple):
+    names: Sequence[str]
+    optional: Sequence[str]
+    spare: bool
+
+    def places(self, header: Sequence[str], origin: Origin) -> tuple[list[int], list[int]]:
+        """Of the columns to read whole, and of the spare ones."""
+        patterns = [*self.names, *self.optional]
+        chosen = [index for index, heading in enumerate(header) if any(_matches(heading, name) for name in patterns)]
+        counts = Counter(map(plain, header))
+        for heading in (plain(header[index]) for index in chosen):
+            if counts[heading] > 1:
+                raise InputError(f"{origin.name}: more than one column is named {heading!r}")
+        others = [at for at, heading in enumerate(header) if plain(heading) and counts[plain(heading)] == 1]
+        return chosen, sorted({*others} - {*chosen}) if self.spare else []
 
 
 def read_table(
@@ -54,18 +79,19 @@ def read_table(
     decimal: str | None = None,
     sheet: str | None = None,
     option: str = "`{}`",
+    optional: Sequence[str] = (),
+    spare: bool = False,
 ) -> Table:
     """The columns with these headings, in which * stands for anything. `option` spells a setting in messages."""
     origin = Origin(str(source) if isinstance(source, Path) else "the DataFrame", decimal, option)
+    wanted = Wanted(names, optional, spare)
     try:
         if isinstance(source, Path):
             _check_file(source)
-        if not isinstance(source, Path):
-            table = _from_frame(source, names, origin)
-        elif source.suffix.lower() in WORKBOOKS:
-            table = _from_workbook(source, names, sheet, origin)
+            with unpacked(source) as path:
+                table = _from_file(path, wanted, sheet, origin)
         else:
-            table = _from_text(source, names, origin)
+            table = _from_frame(source, wanted, origin)
     except UnicodeDecodeError:
         advice = "unpack it first" if origin.name.lower().endswith(ARCHIVES) else "save it as CSV UTF-8"
         raise InputError(f"{source}: not UTF-8 text; {advice}") from None
@@ -87,48 +113,70 @@ def _check_file(path: Path) -> None:
         raise InputError(f"{path}: {'Is a directory' if path.is_dir() else 'not an ordinary file; save it as one'}")
 
 
-def _from_text(path: Path, names: Sequence[str], origin: Origin) -> Table:
+def _from_file(path: Path, wanted: Wanted, sheet: str | None, origin: Origin) -> Table:
+    if path.suffix.lower() in WORKBOOKS:
+        return _from_workbook(path, wanted, sheet, origin)
+    if path.suffix.lower() in RECORDS:
+        from .records import read_records
+
+        return _from_frame(read_records(path, origin.name), wanted, origin, "record", 1)
+    return _from_text(path, wanted, origin)
+
+
+def _from_text(path: Path, wanted: Wanted, origin: Origin) -> Table:
     with path.open(encoding="utf-8-sig") as file:
         top = list(islice(file, ROWS_ABOVE_HEADER))
         tops = {each: list(csv.reader(top, delimiter=each, skipinitialspace=True)) for each in SEPARATORS}
-        separator, above = _find_header(tops, names, origin)
+        separator, above = _find_header(tops, wanted.names, origin)
         origin.expects_points = separator == ","
         file.seek(0)
         rows = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
         numbered = ((rows.line_num, row) for row in islice(rows, above + 1, None))
-        return _collect(tops[separator][above], numbered, names, origin)
+        return _collect(tops[separator][above], numbered, wanted, origin)
 
 
-def _from_workbook(path: Path, names: Sequence[str], sheet: str | None, origin: Origin) -> Table:
-    sheets = read_sheets(path, sheet)
+def _from_workbook(path: Path, wanted: Wanted, sheet: str | None, origin: Origin) -> Table:
+    names, sheets = wanted.names, read_sheets(path, sheet)
     tops = {title: [_as_text(row) for row in rows[:ROWS_ABOVE_HEADER]] for title, rows in sheets.items()}
     title, above = _find_header(tops, names, origin)
     fitting = [each for each, top in tops.items() if any(not _lacking(row, names) for row in top)]
     if len(fitting) > 1:
         raise InputError(f"{path}: sheets {', '.join(fitting)} all have these columns; set {origin.spell('sheet')}")
     origin.unit, origin.expects_points = "row", True
-    return _collect(tops[title][above], enumerate(map(_as_text, sheets[title][above + 1 :]), above + 2), names, origin)
+    return _collect(tops[title][above], enumerate(map(_as_text, sheets[title][above + 1 :]), above + 2), wanted, origin)
 
 
 def _as_text(row: Sequence[object]) -> list[str]:
     return [str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row]
 
 
-def _from_frame(frame: pd.DataFrame, names: Sequence[str], origin: Origin) -> Table:
+def _from_frame(frame: pd.DataFrame, wanted: Wanted, origin: Origin, unit: str = "position", first: int = 0) -> Table:
     if any(name is not None and name not in frame.columns for name in frame.index.names):
         frame = frame.reset_index(allow_duplicates=True)
     header = [str(name) for name in frame.columns]
-    _find_header({"": [header]}, names, origin)
-    origin.unit, origin.expects_points, origin.lines = "position", True, np.arange(len(frame))
-    columns = {}
-    for index in _chosen(header, names, origin):
-        series = frame.iloc[:, index]
-        if series.dtype.kind in "fiu":
-            cells = pa.array(series, from_pandas=True)
-        else:
-            cells = _trimmed(pa.array(series.astype("string[pyarrow]"), from_pandas=True))
-        columns[plain(header[index])] = Column(header[index], cells, origin)
-    return Table(origin, columns)
+    _find_header({"": [header]}, wanted.names, origin)
+    origin.unit, origin.expects_points, origin.lines = unit, True, np.arange(len(frame)) + first
+
+    def read(places: list[int], rows: int, own: Origin) -> Table:
+        columns = {}
+        for index in places:
+            series = frame.iloc[:rows, index]
+            if series.dtype.kind in "fiu":
+                cells = pa.array(series, from_pandas=True)
+            else:
+                cells = _trimmed(pa.array(series.astype("string[pyarrow]"), from_pandas=True))
+            whole = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+            columns[plain(header[index])] = Column(header[index], whole, own)
+        return Table(own, columns)
+
+    chosen, others = wanted.places(header, origin)
+    table, rows = read(chosen, len(frame), origin), _spare_rows(header)
+    table.spare = read(others, rows, origin.take(slice(rows))) if others else None
+    return table
+
+
+def _spare_rows(header: Sequence[str]) -> int:
+    return min(SPARE_ROWS, SPARE_CELLS // len(header))
 
 
 def _matches(heading: str, name: str) -> bool:
@@ -150,20 +198,20 @@ def _find_header(tops: dict[str, list[list[str]]], names: Sequence[str], origin:
     return way, above
 
 
-def _chosen(header: Sequence[str], names: Sequence[str], origin: Origin) -> list[int]:
-    chosen = [index for index, heading in enumerate(header) if any(_matches(heading, name) for name in names)]
-    for heading, count in Counter(plain(header[index]) for index in chosen).items():
-        if count > 1:
-            raise InputError(f"{origin.name}: more than one column is named {heading!r}")
-    return chosen
+def _collect(header: list[str], rows: Iterable[tuple[int, list[str]]], wanted: Wanted, origin: Origin) -> Table:
+    (chosen, others), full = wanted.places(header, origin), _full_rows(rows, len(header), origin)
+    top = list(islice(full, _spare_rows(header) if others else 0))
+    table = _pick(header, chosen, chain(top, full), origin)
+    table.spare = _pick(header, others, top, replace(origin)) if others else None
+    return table
 
 
-def _collect(header: list[str], rows: Iterable[tuple[int, list[str]]], names: Sequence[str], origin: Origin) -> Table:
-    chosen, lines = _chosen(header, names, origin), array("q")
+def _pick(header: list[str], chosen: list[int], rows: Iterable[tuple[int, list[str]]], origin: Origin) -> Table:
+    lines = array("q")
     pick = itemgetter(*chosen, chosen[0])  # one to spare, so that it always gives a tuple
     pieces: list[Any] = []
     cells: list[str] = []
-    for line, row in _full_rows(rows, len(header), origin):
+    for line, row in rows:
         lines.append(line)
         cells += pick(row)
         if len(cells) > CELLS_AT_ONCE:

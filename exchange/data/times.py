@@ -1,15 +1,20 @@
 """Reads a column of dates, times or serial numbers, without guessing the order of day and month."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ..errors import InputError
 from ..theory.layout import Floats
 from .column import MISSING, Column, plain, readings
+from .table import Table
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
 ORDERS = {"dmy": "day/month/year", "mdy": "month/day/year", "ymd": "year/month/day"}
@@ -19,6 +24,7 @@ PART = r"(\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?"
 DATE = re.compile(
     rf"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?{PART}[-/., ]+{PART}[-/., ]+(\d{{1,4}})\.?(?:[t, ]+(\d.*))?"
 )
+ENDING = re.compile(r"resol|settle|deadline|expir|matur|(\b|_)(end|ends|due|known)(\b|_)")
 
 
 class Times(NamedTuple):
@@ -29,16 +35,33 @@ class Times(NamedTuple):
 def read_times(column: Column, order: DateOrder | None) -> Times:
     if not column.is_text:
         return Times(column.numbers(), False)
-    for kind in pa.timestamp("us"), pa.timestamp("us", "UTC"):
+    cells = pc.if_else(pc.equal(column.cells, ""), None, column.cells)
+    for kind in (pa.timestamp("us"), pa.timestamp("us", "UTC")) if cells.null_count < len(cells) else ():
         try:
-            column.cells[:1].cast(kind)  # a cast that fails is slow, so try one cell first
-            return Times(column.cells.cast(kind).cast(pa.int64()).to_numpy().astype(np.float64), True)
+            cells.drop_null()[:1].cast(kind)  # a cast that fails is slow, so try one cell first
+            return Times(cells.cast(kind).cast(pa.int64()).to_numpy(zero_copy_only=False).astype(np.float64), True)
         except pa.ArrowInvalid:
             pass
     first = next((text for cell in column.cells if plain(text := cell.as_py()) not in MISSING), "0")
     if readings(first) and not DATE.fullmatch(first):
         return Times(column.numbers(), False)
     return Times(_dates(column, order), True)
+
+
+def date_columns(table: Table, order: DateOrder | None, dates: bool) -> Iterator[tuple[str, DateOrder | None, Floats]]:
+    """The columns that hold times, each with any order of day and month that had to be supposed, and its values.
+
+    Unless `dates`, these are numbers, and only a heading can show that they are times.
+    """
+    supposed: list[DateOrder | None] = [order] if order else [None, "dmy", "mdy"]
+    for column in table.columns.values():
+        texts = (text for cell in column.cells[:1000].to_pylist() if (text := plain(str(cell))) not in MISSING)
+        if DATE.fullmatch(next(texts, "")) if dates else ENDING.search(plain(column.name)):
+            for each in supposed:
+                with suppress(InputError):
+                    if (times := read_times(column, each)).are_dates == dates:
+                        yield column.name, None if order else each, times.values
+                    break
 
 
 def off_utc(column: Column) -> NDArray[np.bool_]:

@@ -8,7 +8,8 @@ import re
 import sys
 import types
 import typing
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import lru_cache
 from pathlib import Path
 from typing import Any, TypeVar
@@ -20,6 +21,7 @@ from ..errors import InputError, SettingError, suggest
 from ..sim.agent import Forecaster, Reality, Sceptic
 from ..sim.simulation import own_traceback
 from . import plugins
+from .importing import Importer
 
 Table = dict[str, Any]
 T = TypeVar("T")
@@ -38,11 +40,13 @@ TYPE_WORDS = {
 class Builder:
     """Each table that it builds is left resolved in place, with its defaults written in."""
 
-    def __init__(self, source: str, folder: Path) -> None:
+    def __init__(self, source: str, folder: Path, temporary: bool = False) -> None:
         self.source = source
         self.folder = folder
         self.outcomes: tuple[str, ...] = ()  # passed to any constructor with a parameter of this name
         self.files: list[tuple[Table, str]] = []  # where the scenario names a user's file
+        self._temporary = temporary
+        self._importers: dict[Path, Importer] = {}
         self._classes: dict[tuple[str, str], type] = {}
 
     def error(self, key: str, problem: str) -> InputError:
@@ -72,10 +76,23 @@ class Builder:
             raise self.error(f"{where}.kind", f"{found.__name__} must define the method {missing}")
         return found
 
+    @contextmanager
+    def importing(self) -> Iterator[None]:
+        """Run the user's code within this, so that it can find the modules beside it by name, as pickle does."""
+        with ExitStack() as stack:
+            for importer in self._importers.values():
+                stack.enter_context(importer.active())
+            yield
+
+    def _importer(self, folder: Path) -> Importer:
+        if folder not in self._importers:
+            self._importers[folder] = Importer(folder, self._temporary)
+        return self._importers[folder]
+
     def _load(self, kind: str, group: str, where: str) -> type:
         if (group, kind) not in self._classes:
             try:
-                self._classes[group, kind] = plugins.find(kind, group, self.folder)
+                self._classes[group, kind] = plugins.find(kind, group, self.folder, self._importer)
             except ValueError as error:
                 raise self.error(where, str(error)) from None
         return self._classes[group, kind]

@@ -34,8 +34,9 @@ class Cast:
             name for terms, factory, _ in read if issubclass(factory, Forecaster) for name in _names(terms)
         ]
         self._check_size([(terms, factory) for terms, factory, _ in read])
-        for each in read:
-            self._add(*each)
+        with builder.importing():
+            for each in read:
+                self._add(*each)
 
     def _check_size(self, read: list[tuple[Terms, Any]]) -> None:
         """Before any agent is made."""

@@ -2,7 +2,6 @@
 
 import copy
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from ..sim.consistency import inconsistency
 from ..sim.outlook import Outlook
 from ..sim.view import View
 from . import plugins
+from .builder import Builder
 from .result import Result
 from .running import run
 from .scenario import Scenario
@@ -80,10 +80,11 @@ def check_agent(agent: Any, outcomes: Sequence[str] = ("dry", "rain"), horizons:
 
 
 def _is_model(kind: Any) -> bool:
-    if isinstance(kind, str):
-        with suppress(ValueError):  # the scenario will say what is wrong
-            kind = plugins.find(kind, plugins.MODELS, Path())
-    return isinstance(kind, Model) or (isinstance(kind, type) and issubclass(kind, Model))
+    try:
+        Builder("", Path()).find({"kind": kind}, "", plugins.MODELS, Model)
+    except InputError:  # if it is no agent either, the scenario will say so
+        return False
+    return True
 
 
 def _scenario(table: dict[str, Any], outcomes: Sequence[str], horizon: int) -> dict[str, Any]:

@@ -19,13 +19,13 @@ INSTALLED = [
     Path(folder).resolve()
     for folder in (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 ]
-READS = re.compile("open|read|load")
+WRITES = re.compile("write|save|dump|to_|touch|unlink|remove|basicConfig|.*Handler|connect")
 
 
 class Dependencies(NamedTuple):
     beside: set[Path]  # the modules and packages in the file's own folder
     elsewhere: set[Path]  # other code that is not installed
-    data: set[Path]  # the files that all this code opens by name
+    data: set[Path]  # the files that all this code names, and does not write
 
 
 def of_file(path: Path) -> Dependencies:
@@ -54,7 +54,8 @@ def _follow(queue: list[Path], folder: Path | None) -> Dependencies:
             files = _files(local or _not_installed(top))
             code = [each for each in files if each.suffix == ".py"]
             queue += code
-            (found.beside if local else found.elsewhere).update(files if local else code)
+            within = folder is not None and all(each.is_relative_to(folder) for each in code)  # as in src/
+            (found.beside if local or within else found.elsewhere).update(files if local else code)
     return found
 
 
@@ -100,18 +101,35 @@ def _imported(nodes: list[ast.AST]) -> Iterator[str]:
 
 
 def _opened(nodes: list[ast.AST]) -> Iterator[str]:
-    """The texts in calls such as open(...), read_csv(...) and np.load(...), unless they open a file to write it."""
+    """The texts that may name a file to read: all but those that reach a call which writes, directly or by a name."""
+    texts, targets = set[str](), set[str]()
+    for call in (node for node in nodes if isinstance(node, ast.Call)):
+        if WRITES.match(_called(call)) or any(re.fullmatch(r"[wax][bt+]*", text) for text in _texts(call)):
+            texts.update(_texts(call))
+            targets.update(_names(call))
     for node in nodes:
-        if isinstance(node, ast.Call) and READS.match(_called(node)):
-            texts = _texts(node)
-            if not any(re.fullmatch(r"[wax][bt+]*", text) for text in texts):
-                yield from (*texts, "/".join(texts))
+        if isinstance(node, ast.Assign | ast.AnnAssign) and node.value is not None:
+            assigned = node.targets if isinstance(node, ast.Assign) else [node.target]
+            if any(targets & _names(each) for each in assigned) and not _reads(node.value):
+                texts.update(_texts(node.value))
+    for node in nodes:
+        parts = _texts(node) if isinstance(node, ast.Constant | ast.BinOp | ast.Call) else []
+        if parts and not texts.intersection(parts) and "\0" not in "".join(parts):
+            yield "/".join(parts)
+
+
+def _reads(node: ast.AST) -> bool:
+    return any(isinstance(each, ast.Call) and re.match("open|read|load", _called(each)) for each in ast.walk(node))
+
+
+def _names(node: ast.AST) -> set[str]:
+    return {str(getattr(each, "id", getattr(each, "attr", ""))) for each in ast.walk(node)} - {"", "self"}
 
 
 def _called(call: ast.Call) -> str:
     return str(getattr(call.func, "attr", getattr(call.func, "id", "")))
 
 
-def _texts(call: ast.Call) -> list[str]:
+def _texts(call: ast.AST) -> list[str]:
     found = [node for node in ast.walk(call) if isinstance(node, ast.Constant) and isinstance(node.value, str)]
     return [str(node.value) for node in sorted(found, key=lambda node: (node.lineno, node.col_offset))]

@@ -74,11 +74,10 @@ def attribute(
     """
     scenario = bundle.load(seed)
     forecasters = forecaster_tables(scenario)
-    (again := scenario.simulation()).finish()
-    if again.exchange.digest() != digest:
+    if scenario.finished().exchange.digest() != digest:
         raise InputError(
             "the same seed now gives other events, so differences between runs cannot be put down to frictions. "
-            "An agent does not repeat itself (see exchange check), or its code has changed since the run"
+            "Either an agent does not repeat itself (see exchange check), or its code or this package has changed"
         )
     active = [each for each in FRICTIONS if without(bundle.tables, forecasters, [each]) != bundle.tables]
 
@@ -86,8 +85,7 @@ def attribute(
     def traded(off: frozenset[str]) -> dict[str, float]:
         if not off:
             return {name: pair[0] for name, pair in known.items()}
-        simulation = bundle.load(seed, without(bundle.tables, forecasters, off)).simulation()
-        simulation.finish()
+        simulation = bundle.load(seed, without(bundle.tables, forecasters, off)).finished()
         return {name: test.traded.final_log_evidence for name, test in simulation.examiner.tests.items()}
 
     parts = {name: dict.fromkeys(PARTS, 0.0) for name in known}

@@ -16,4 +16,9 @@ def migrate(tables: Table) -> set[str]:
     if not isinstance(market, dict) or not market.keys() >= WRITTEN_BY_FORMAT_1:
         return set()
     market.setdefault("auction_priority", "time")
+    for agent in agents if isinstance(agents := tables.get("agents"), list) else []:
+        if isinstance(agent, dict) and agent.get("kind") == "mixture":
+            agent.setdefault("learners", False)
+    if isinstance(reality := tables.get("reality"), dict) and reality.get("kind") == "csv":
+        reality.setdefault("order", "file")
     return set(market)

@@ -2,13 +2,14 @@
 
 import importlib
 import os
+from collections.abc import Callable
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
 
 from ..errors import suggest
 from ..sim.simulation import own_traceback
-from .importing import OWN_PACKAGES, load_file
+from .importing import OWN_PACKAGES, Importer
 
 AGENTS = "exchange.agents"
 MODELS = "exchange.models"
@@ -30,8 +31,11 @@ def title(kind: object) -> str:
     return kind if isinstance(kind, str) else (kind if isinstance(kind, type) else type(kind)).__name__
 
 
-def find(kind: str, group: str, folder: Path) -> type:
-    """`kind` is a registered name, "file.py:Class" (relative to `folder`) or "module:Class"."""
+def find(kind: str, group: str, folder: Path, importer: Callable[[Path], Importer]) -> type:
+    """`kind` is a registered name, "file.py:Class" (relative to `folder`) or "module:Class".
+
+    `importer` gives the one for a file's own folder.
+    """
     home, name = split_kind(kind)
     if not home:
         if kind.endswith(".py"):
@@ -43,7 +47,8 @@ def find(kind: str, group: str, folder: Path) -> type:
     if home.endswith(".py") and not os.path.isfile(folder / home):
         raise ValueError(f"there is no file {folder / home}")
     try:
-        module = load_file(folder / home) if home.endswith(".py") else importlib.import_module(home)
+        path = (folder / home).resolve()
+        module = importer(path.parent).load(path) if home.endswith(".py") else importlib.import_module(home)
     except Exception as error:
         raise ValueError(f"{home} could not be imported:\n{own_traceback(error)}") from error
     classes = {key: value for key, value in vars(module).items() if isinstance(value, type)}

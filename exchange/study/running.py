@@ -38,7 +38,8 @@ def run(
     with nullcontext() if out is None else new_folder(Path(out)) as draft:
         if draft is not None:
             Bundle.of(loaded).write(draft)
-        result, failure = play(loaded, loaded.simulation(), progress)
+        with loaded.builder.importing():
+            result, failure = play(loaded, loaded.simulation(), progress)
         if draft is not None:
             folder.write(result, draft, failure)
     result.folder = None if out is None else Path(out)

@@ -1,11 +1,13 @@
 """Checks a scenario, and turns it into a simulation."""
 
 import copy
+import dataclasses
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from ..core.refusals import Rejected
+from ..core.rules import Fees
 from ..errors import InputError, check_format, suggest
 from ..sim.agent import Model, Reality
 from ..sim.replaying import market_keys
@@ -41,11 +43,13 @@ class Scenario:
         # A key that had a use in the file is not at fault when an override switches its mode off.
         excused = migrate(self.tables) | (_market_keys(self.tables) & NEEDS.keys()) - idle_keys(self.tables)
         excused -= {key.removeprefix("market.") for key in overrides if isinstance(key, str)}
+        if "market.venue" in overrides:
+            _forget_preset(self.tables.get("market"))
         for name, given in agents.items():
             sources.add_agent(self.tables, name, given)
         for key, value in overrides.items():
             sources.override(self.tables, key, value)
-        self.builder = builder = Builder(self.name, folder)
+        self.builder = builder = Builder(self.name, folder, temporary=origin is not None)
         check_format(f"{self.name}: format", builder.convert(self.tables.get("format", FORMAT), int, "format"), FORMAT)
         self.top = builder.build(Top, self.tables, "")
         self.given_market: Table = copy.deepcopy(self.tables["market"])
@@ -100,6 +104,12 @@ class Scenario:
                 raise self.builder.error(f"{self.cast.places[each.name]}.stake", f"at most {most:g} on this grid")
         return simulation
 
+    def finished(self) -> Simulation:
+        with self.builder.importing():
+            simulation = self.simulation()
+            simulation.finish()
+        return simulation
+
     def fresh_reality(self) -> Any:
         """Another Reality, which has seen no outcomes yet."""
         return (
@@ -143,3 +153,14 @@ class Scenario:
 
 def _market_keys(tables: Table) -> set[str]:
     return set(market) if isinstance(market := tables.get("market"), dict) else set()
+
+
+def _forget_preset(market: Any) -> None:
+    """A stored market has its venue's values and the defaults written in, and they would override another venue's."""
+    if not isinstance(market, dict) or not market.keys() >= {"self_trade", "netting", "stake_limit", "implied"}:
+        return
+    preset = next((keys for venue, keys in PRESETS.items() if venue == market.get("venue")), {})
+    for table, schema, values in (market, Market, preset), (market.get("fees"), Fees, preset.get("fees", {})):
+        for key in dataclasses.fields(schema):
+            if isinstance(table, dict) and table.get(key.name) in (values.get(key.name), key.default):
+                table.pop(key.name, None)

@@ -2,15 +2,20 @@
 
 import math
 from itertools import product
+from unittest.mock import patch
 
+import naive_audit
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit, logit
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.special import expit
 from scipy.stats import binom, norm
 
 import exchange
-from exchange.data import auditing, betting
+from exchange.auditing import audit as auditing
+from exchange.auditing import futures, rounds
 
 
 def audit(columns, **options):
@@ -34,10 +39,23 @@ def flawed(rows, truth, seed=0):
     [
         ({"p": [0.5, 0.5], "q": [0.6, 0.6], "y": [1, 0]}, {}, 1.2 * 0.8),
         ({"p": [0.5, 0.5], "q": [0.6, 0.6], "y": [1, 0], "t": [1, 1]}, {}, 1),  # the stakes add up
-        ({"p": 0.5, "q": 0.6, "y": [1] * 10, "t": 1}, {}, 1.95),  # and shrink when they would pass 0.95
+        ({"p": 0.5, "q": 0.6, "y": [1] * 10, "t": 1}, {}, 1.95),  # and stop at 0.95
         ({"p": 0.5, "q": 0.6, "y": [0] * 10, "t": 1}, {}, 0.05),
         ({"p": [0.25], "q": [0.5], "y": [0.5]}, {}, (2 + 2 / 3) / 2),  # a tie
-        ({"p": 0.5, "q": 0.6, "y": [1, None, 1]}, {}, 1.44),
+        ({"p": 0.5, "q": 0.6, "y": [1, None, 1]}, {}, 1.2 * 0.8 * 1.2),  # a stake on an open event is lost
+        ({"p": 0.5, "q": 0.6, "y": [1, None, 1]}, {"blank": "void"}, 1.44),
+        ({"p": 0.5, "q": 0.6, "y": ["yes", "Annulled", "yes"]}, {}, 1.44),
+        ({"p": 0.5, "q": 0.6, "y": [1, 0.5]}, {"ties": "loss"}, 1.2 * 0.8),
+        ({"p": 0.25, "q": 0.5, "y": [1, 0.5]}, {"ties": "void"}, 2),
+        ({"p": 0.5, "q": 0.6, "y": [1] * 4 + [0] * 6, "t": 1}, {}, 1 + 4 * 0.2 - 0.15),  # in row order, up to 0.95
+        ({"p": 0.5, "q": 0.6, "y": 1, "t": [1] * 9 + [2]}, {"known_after": "next"}, 1.95 * (1 + 0.2 * 0.95 / 1.8)),
+        ({"p": 0.5, "q": 0.6, "y": 1, "t": [1, 2, 4]}, {"known_after": 1}, 1.36 * 1.2),
+        ({"p": 0.5, "q": 0.6, "y": 1, "t": [1, 2, 4], "r": [2, 3, 4]}, {"resolved": "r"}, 1.36 * 1.2),
+        ({"p": 0.5, "q": 0.6, "y": 1, "t": 1, "e": ["a", "b", "c"]}, {"independent": True}, 1.2**3),
+        ({"p": [0, 0.3], "q": 0.3, "y": 1}, {}, 0.3 / 0.05),  # a stated 0 is within half a step
+        ({"p": [0, 0.37], "q": 0.37, "y": 1}, {}, 0.37 / 0.005),
+        ({"p": [0.5], "q": [0.7], "y": [1]}, {"rounding": 0.1}, 0.7 / 0.55),
+        ({"p": [0.5], "q": [0.9], "y": [1]}, {"hedge": True}, 1 + 0.8 * (1 + 0.75 + 0.5 + 0.3 + 0.15 + 0.05) / 6),
         ({"p": [0.5], "q": [0.6], "y": [1]}, {"spread": 0.1}, 0.6 / 0.55),
         ({"p": [0.5], "q": [0.6], "y": [1]}, {"spread": 0.2}, 1),
         ({"p": [0.495], "q": [0.6], "y": [1]}, {"venue": "kalshi"}, 0.6 / (0.5 + 0.07 * 0.25)),
@@ -63,21 +81,46 @@ def test_an_overround_is_a_spread():
 @pytest.mark.parametrize("cells", [1, 1 << 16])
 @pytest.mark.parametrize("times", [np.arange(260), np.sort(np.random.default_rng(1).geometric(0.01, 260)).clip(30)])
 def test_the_default_sceptic_agrees_with_a_naive_model(times, cells, monkeypatch):
-    monkeypatch.setattr(betting, "CELLS_AT_ONCE", cells)
-    columns = {**flawed(260, lambda odds: odds + 0.5), "t": times}
-    shifts = [0, 0.2, 0.4, 0.8, 1.6, -0.2, -0.4, -0.8, -1.6]
-    slope, shift = np.array(list(product([0.25, 0.5, 0.75, 1, 1.35, 2, 4], shifts))).T[:, :, None]
-    capital, expected = np.ones(63), []
-    for number, time in enumerate(np.unique(times), 1):
-        p, y = columns["p"][times == time], columns["y"][times == time]
-        q = expit(slope * logit(p) + shift)
-        risks = 1 - np.minimum(q / p, (1 - q) / (1 - p))
-        scale = np.maximum(1, risks.sum(axis=1) / np.maximum(0.95, risks.max(axis=1)))
-        capital *= 1 + ((q - p) * (y - p) / (p * (1 - p))).sum(axis=1) / scale
-        expected.append(math.log(capital.mean()))
-        if number in (100, 115, 132, 152, 175, 201, 231):
-            capital = 0.995 * capital + 0.005 * capital.mean()
-    assert audit(columns).evidence["log_evidence"].tolist() == pytest.approx(expected, abs=1e-6)
+    monkeypatch.setattr(rounds, "CELLS_AT_ONCE", cells)
+    columns = {**flawed(260, lambda odds: 2 * odds + 0.5), "t": times, "g": np.arange(260) % 3}
+    expected = naive_audit.log_evidence(*(columns[name].tolist() for name in "pytg"))
+    found = audit(columns, by="g", known_after="next").evidence["log_evidence"]
+    assert found.tolist() == pytest.approx(expected, abs=1e-5)
+
+
+@given(st.integers(0, 2**32), st.sampled_from([0, 0.1]), st.sampled_from([1, 1 << 16]))
+def test_futures_that_settle_at_once_are_the_same_bets(seed, spread, cells):
+    rng = np.random.default_rng(seed)
+    columns = {**flawed(60, np.negative, seed), "t": np.sort(rng.integers(0, rng.choice([2, 9, 99]), 60))}
+    found = audit(columns | {"q": rng.random(60)}, hedge=True, known_after="next")
+    quotes = found.forecasts.quotes.widened(spread)
+    with patch.object(rounds, "CELLS_AT_ONCE", cells), patch.object(futures, "CELLS_AT_ONCE", cells):
+        games = rounds.settle_at_once, futures.trade_futures
+        one, other = (np.hstack([*game(found.schedule, quotes, found.bettors, False)]) for game in games)
+    assert one == pytest.approx(other, abs=1e-6)
+
+
+@pytest.mark.parametrize("options", [{}, {"q": 0.97}, {"known_after": 1}, {"known_after": 1, "q": 0.97}])
+def test_the_mean_is_1_when_a_day_goes_on_until_she_loses(options):
+    """Scaling a day's stakes by their own total would give the wins of a long day less weight than a lone loss."""
+    days = [[*[1] * wins, 0] for wins in range(4)] + [[1] * 4]
+    mean, options = 0, dict(options)
+    rival = {"q": options.pop("q")} if "q" in options else {}
+    for played in product(days, repeat=3 if options else 2):
+        y, t = np.concatenate(played), np.arange(len(played)).repeat([len(day) for day in played])
+        mean += np.where(y, 0.7, 0.3).prod() * e_value(
+            {"p": 0.7, "y": y, "t": t, **rival}, **{"known_after": "next", **options}
+        )
+    assert mean == pytest.approx(1)
+
+
+def test_the_mean_is_1_with_learners_who_hear_of_outcomes_late():
+    """The last outcomes repeat each other, so a learner who heard too soon would gain for nothing."""
+    said, mean = np.array([0.3, 0.6, 0.5, 0.8]), 0
+    for outcomes in product([0, 1], repeat=4):
+        columns = {"p": said.repeat(3), "y": np.repeat(outcomes, 3), "t": np.arange(12), "g": np.arange(12) // 6}
+        mean += np.where(outcomes, said, 1 - said).prod() * e_value(columns, known_after=2, by="g")
+    assert mean == pytest.approx(1)
 
 
 @pytest.mark.parametrize("spread", [0, 0.06])
@@ -125,7 +168,7 @@ def test_perfectly_correlated_revisions_raise_few_alarms_and_do_as_separate_rows
     rng = np.random.default_rng(0)
     worlds = [revised(rng, 20, 10, correlated=True) for _ in range(200)]
     assert sum(audit(world).rejected_at is not None for world in worlds) <= 0.05 * 200
-    assert sum(audit(world, event=None).rejected_at is not None for world in worlds) > 0.2 * 200
+    assert sum(audit(world, event=None, known_after="next").rejected_at is not None for world in worlds) > 0.2 * 200
 
 
 def test_revisions_that_are_undone_are_found_before_any_outcome():
@@ -140,7 +183,8 @@ def test_a_column_for_each_lead_is_the_same_as_a_row_for_each_revision():
     day = pd.Timestamp("2024-01-10") + pd.to_timedelta(long["e"], "D")
     wide = long.assign(lead=[f"{2 - t} days" for t in long["t"]], day=day)
     wide = wide.pivot(index=["day", "y"], columns="lead", values="p")
-    expected = audit(long.assign(t=long["e"] + long["t"], r=long["e"] + 2), resolved="r").log_evidence
+    long = long.assign(t=day + pd.to_timedelta(long["t"] - 2, "D"), r=day)
+    expected = audit(long, resolved="r").log_evidence
     assert exchange.audit(wide, leads="* days", outcome="y", time="day").log_evidence == pytest.approx(expected)
 
 
@@ -165,7 +209,7 @@ def test_the_flaw_is_named(truth, words):
 
 def test_no_evidence_is_not_called_correct():
     summary = audit({"p": 0.5, "y": [0, 1, None]}).summary()
-    assert "not rejected" in summary and "does not show" in summary and "1 more still open" in summary
+    assert "not rejected" in summary and "does not show" in summary and "1 forecast still open" in summary
 
 
 @pytest.mark.parametrize("events", [{}, {"e": np.arange(600), "t": np.arange(600) // 20, "r": np.arange(600) // 20}])
@@ -179,10 +223,10 @@ def test_the_break_even_spread_is_where_the_verdict_changes(events, monkeypatch)
 
 
 def test_a_forecast_of_0_that_comes_true():
-    result = audit({"p": [0.25, 0.0, 0.0, 0.75], "q": 0.25, "y": [0, 0, 1, 1]})
+    result = audit({"p": [0.25, 0.0, 0.0, 0.75], "q": 0.25, "y": [0, 0, 1, 1]}, rounding=0)
     assert (result.log_evidence, result.rejected_at, result.to_json()["log_evidence"]) == (math.inf, 3, "inf")
-    assert "refuted outright: at position 2" in result.summary() and "rounding to 0.01" in result.summary()
-    by_hand = (0.75 / 0.995) * (0.25 / 0.005) * (0.25 / 0.745)
+    assert "refuted outright: at position 2" in result.summary() and "rounding to 0.05" in result.summary()
+    by_hand = (0.75 / 0.975) * (0.25 / 0.025) * (0.25 / 0.725)
     assert result.to_json()["log_evidence_with_rounding"] == pytest.approx(math.log(by_hand))
 
 

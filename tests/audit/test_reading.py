@@ -1,5 +1,7 @@
 """A table as people save it gives the clean table's verdict, or a message with the place, the cause and the cure."""
 
+import gzip
+import io
 import json
 import math
 import subprocess
@@ -11,6 +13,7 @@ import pandas as pd
 import pytest
 
 import exchange
+from exchange.data import unpacking
 
 CLEAN = "day,p,q,y\n2024-02-13,0.25,0.5,0\n2024-01-02,0.5,0.6,1\n2024-02-01,0.125,0.25,1\n"
 EVIDENCE = [math.log(each) for each in (1.2, 1.2 * 2, 1.2 * 2 * 0.5 / 0.75)]
@@ -46,12 +49,90 @@ def table(day=("2024-02-13", "2024-01-02", "2024-02-01"), p=(0.25, 0.5, 0.125), 
         (table(y=["FALSE", "true", "Yes"]), {}),
         (table(y=["Dry", "rain ", "RAIN"]), {"labels": ["rain", "dry"]}),
         (table(y=[0.2, 0.3, "1,234.5"]), {"threshold": 0.2}),
-        (CLEAN + "2024-03-01,0.5,0.9,NA\n2024-03-02,,0.9,1\n", {}),
+        (CLEAN + "2024-03-01,0.5,0.9,NA\n2024-03-02,,0.9,1\n", {"blank": "void"}),
+        (table(y=["Lost", "won", "WON"]) + "2024-03-01,0.5,90%,Cancelled\n", {}),
         (CLEAN.replace("\n", ",us\n") + "2024-03-01,0.5,0.9,1,them\n", {"where": {"us": "US"}}),
     ],
 )
 def test_variants(tmp_path, text, options):
     assert audit(tmp_path, text, **options).evidence["log_evidence"].tolist() == pytest.approx(EVIDENCE)
+
+
+RECORDS = pd.read_csv(io.StringIO(CLEAN))
+SAVERS = {
+    "a.parquet": lambda path: RECORDS.assign(day=pd.to_datetime(RECORDS["day"]), y=RECORDS["y"] > 0).to_parquet(path),
+    "a.json": lambda path: RECORDS.to_json(path, orient="records"),
+    "columns.json": RECORDS.to_json,
+    "nested.json": lambda path: path.write_text(
+        json.dumps({"title": "t", "tags": [], "rows": RECORDS.to_dict("records")})
+    ),
+    "a.jsonl": lambda path: RECORDS.to_json(path, orient="records", lines=True),
+    "a.jsonl.gz": lambda path: RECORDS.to_json(path, orient="records", lines=True),
+    **dict.fromkeys(["a.csv.gz", "a.CSV.BZ2", "a.csv.xz", "a.csv.zip"], RECORDS.to_csv),
+}
+
+
+@pytest.mark.parametrize("name", SAVERS)
+def test_other_formats(tmp_path, name):
+    SAVERS[name](path := tmp_path / name)
+    assert exchange.audit(path, **OPTIONS).evidence["log_evidence"].tolist() == pytest.approx(EVIDENCE)
+    path.write_bytes(path.read_bytes()[:-30])
+    with pytest.raises(exchange.InputError, match=f"{name}: (not readable as|cannot be unpacked)"):
+        exchange.audit(path, **OPTIONS)
+
+
+def test_a_small_archive_cannot_unpack_without_limit(tmp_path, monkeypatch):
+    monkeypatch.setattr(unpacking, "MAX_FILE_BYTES", 10**6)
+    (tmp_path / "a.csv.gz").write_bytes(gzip.compress(CLEAN.encode() + b"\n" * 4 * 10**6))
+    with pytest.raises(exchange.InputError, match="unpacks to"):
+        exchange.audit(tmp_path / "a.csv.gz", **OPTIONS)
+
+
+def test_outcomes_in_a_second_file(tmp_path):
+    forecasts = RECORDS.assign(site="A", id=[1, 2, 3]).drop(columns="y")
+    results = "ID;Site;y;final;on\n3;a;1;yes;2024-02-02\n2;a;1;yes;2024-01-03\n1;b;1;yes;2024-02-14\n1;a;0,4;no;\n"
+    options = OPTIONS | {"event": ["site", "id"], "resolved": "on", "outcomes": tmp_path / "y.csv"}
+
+    def audited(text, **more):
+        (tmp_path / "y.csv").write_text(text)
+        return exchange.audit(forecasts, **options, **more)
+
+    found = audited(results, where={"final": "yes"})
+    assert (found.open_rows, found.log_evidence) == (1, pytest.approx(EVIDENCE[-1]))
+    for text, message in [
+        (results, "y.csv, line 5, column 'y': '0,4' is not 0, 1"),
+        (results.replace(";b;", ";a;"), "y.csv, line 5, column 'y'.*differs from an earlier row"),
+        (results.replace(";a;", ";c;"), "y.csv: no row matches a forecast by site, id, such as 'A', '1'"),
+    ]:
+        with pytest.raises(exchange.InputError, match=message):
+            audited(text)
+
+
+@pytest.mark.parametrize(
+    "results",
+    [
+        [1, 0, 0, 0, 1],
+        ["Winner", "Loser", "Loser", "Loser", "Winner"],
+        [1, None, None, None, 1],
+        ["red", "red", "red", "grey", "grey"],
+        [1, 3, 2, 2, 1],
+    ],
+)
+def test_a_row_for_each_runner(results):
+    """The first race has an overround. The rival backs red there, and lays blue at what the others' odds leave."""
+    rows = {"t": [1, 1, 1, 2, 2], "race": [7, 7, 7, 8, 8], "horse": ["red", "blue", "grey", "red", "grey"]}
+    rows |= {"odds": [2.5, 2, 5, 2, 2], "q": [0.55, 0.25, 0.2, 0.5, 0.5], "y": results}
+    options = {"event": "race", "runner": "horse", "scale": "odds", "belief": "q", "belief_scale": "probability"}
+    found = exchange.audit(pd.DataFrame(rows), forecast="odds", outcome="y", time="t", **options)
+    assert math.exp(found.log_evidence) == pytest.approx(1 + (0.55 / 0.4 - 1) + (0.75 / 0.6 - 1))
+    assert "5 forecasts of 2 events" in found.summary()
+
+
+def test_a_dead_heat_is_shared_and_a_runner_with_no_result_did_not_run():
+    rows = {"race": 1, "horse": [*"abcd"], "p": [0.3, 0.3, 0.3, 0.1], "q": [0.6, 0.3, 0.3, 0.9], "y": [1, 1, 0, None]}
+    options = {"event": "race", "runner": "horse", "belief": "q", "independent": True}
+    found = exchange.audit(pd.DataFrame(rows).assign(t=1), forecast="p", outcome="y", time="t", **options)
+    assert (found.rows, math.exp(found.log_evidence)) == (3, pytest.approx((0.6 / 0.4 + 0.4 / 0.6) / 2))
 
 
 def test_workbooks(tmp_path):
@@ -95,7 +176,14 @@ def test_workbooks(tmp_path):
         (table(day=[1, 1, 2], y=[1] * 3), {"event": "y"}, "line 3: line 2 has the same event and time.*`where`"),
         (CLEAN, {"forecast": None, "bid": "q", "ask": "p"}, "line 2.*bid above its ask"),
         (CLEAN, {"time": None}, "give `time`, or `in_order`"),
-        (CLEAN, {"resolved": "day"}, "`resolved` needs"),
+        (CLEAN, {"resolved": "day", "time": None, "in_order": True}, "`resolved` needs"),
+        (CLEAN, {"known_after": "soon"}, "`known_after` is next, or a time such as 7d"),
+        (CLEAN, {"known_after": 7}, "the times are dates, so give a unit"),
+        (CLEAN, {"known_after": "7d", "resolved": "day"}, "not both"),
+        (CLEAN, {"deadline": "7d", "as_of": "soon"}, "`as_of` 'soon': write a date"),
+        (CLEAN, {"deadline": "90d"}, "3 forecasts not due by 2024-02-13"),
+        (CLEAN, {"by": "y", "belief": None}, "void the test"),
+        (CLEAN, {"outcomes": "b.csv"}, "`outcomes` needs `event`"),
         (CLEAN, {"spread": 2}, "`spread` cannot be 2"),
         (CLEAN, {"spred": 0}, "did you mean 'spread'"),
         (CLEAN, {"outcome": "why"}, "no column 'why'"),

@@ -32,14 +32,16 @@ def test_home_teams_are_overrated_in_the_nba_and_not_in_the_nfl():
 
 
 @pytest.mark.parametrize(("name", "options", "verdict"), documented("audit.md"))
-def test_documented_commands(name, options, verdict):
-    run = CliRunner().invoke(app, ["audit", str(DATA / name), *shlex.split(options)], catch_exceptions=False)
-    assert f"forecaster is {verdict.partition(':')[0].lower()}" in run.output
+def test_documented_commands(name, options, verdict, monkeypatch):
+    monkeypatch.chdir(DATA)
+    run = CliRunner().invoke(app, ["audit", name, *shlex.split(options)], catch_exceptions=False)
+    words = verdict.partition(":")[0].lower()
+    assert (words if "--forecaster" in options else f"forecaster is {words}") in run.output
 
 
 def test_every_file_is_documented():
     names = {row[0] for page in ("audit.md", "recorded.md") for row in documented(page)}
-    assert names == {path.name for path in DATA.glob("*.csv")}
+    assert names == {path.name for path in [*DATA.glob("*.csv"), *DATA.glob("*-llm.json")]}
 
 
 @pytest.mark.parametrize(

@@ -96,9 +96,9 @@ def test_dates_long_ago():
 
 
 def test_files_that_are_not_plain_text(tmp_path):
-    (tmp_path / "f.csv.gz").write_bytes(gzip.compress(b"p,y\n0.5,1\n"))
+    (tmp_path / "f.csv.zst").write_bytes(gzip.compress(b"p,y\n0.5,1\n"))
     with pytest.raises(InputError, match="unpack it first"):
-        exchange.audit(tmp_path / "f.csv.gz", **AUDIT)
+        exchange.audit(tmp_path / "f.csv.zst", **AUDIT)
     with pytest.raises(InputError, match="not an ordinary file"):
         exchange.audit(os.devnull, **AUDIT)
 

@@ -38,9 +38,7 @@ def perform(task: Task) -> Done:
 
 
 def _finished(scenario: Scenario) -> Result:
-    simulation = scenario.simulation()
-    simulation.finish()
-    return Result(scenario, simulation)
+    return Result(scenario, scenario.finished())
 
 
 def _rows(task: Task) -> list[dict[str, Any]]:

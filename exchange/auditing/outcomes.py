@@ -1,39 +1,65 @@
 """Reads what happened as the payoff of each outcome's contract: a row for each outcome, and NaN while it is open."""
 
+from typing import NamedTuple
+
 import numpy as np
+from numpy.typing import NDArray
 
 from ..errors import InputError, SettingError
 from ..theory.layout import Floats
-from .column import MISSING, Column, plain, readings
+from ..data.column import MISSING, Column, plain, readings
 from .options import Options
-from .prices import mirrored
-from .series import check_thresholds, outcome_index
-from .table import Table
+from ..data.prices import mirrored
+from ..data.series import check_thresholds, outcome_index
+from ..data.table import Table
 
-WORDS = {"true": 1.0, "yes": 1.0, "y": 1.0, "t": 1.0, "false": 0.0, "no": 0.0, "n": 0.0, "f": 0.0}
+WORDS = {
+    **dict.fromkeys(("true", "yes", "y", "t", "won", "win", "winner"), 1.0),
+    **dict.fromkeys(("false", "no", "n", "f", "lost", "loss", "loser"), 0.0),
+}
+VOID = {"void", "voided", "ambiguous", "annulled", "cancel", "cancelled", "canceled", "invalid", "abandoned", "removed", "scratched"}
 TIES = (1 / 2, 1 / 3, 1 / 4)
 SHARES_ADD_UP_WITHIN = 0.011  # a three-way tie may be written 0.33
 
 
-def read_payoffs(table: Table, options: Options, names: list[str]) -> Floats:
-    column, width = table[options.outcome[0]], options.width
+class Outcomes(NamedTuple):
+    payoffs: Floats
+    void: NDArray[np.bool_]
+
+
+def read_outcomes(table: Table, options: Options, names: list[str]) -> Outcomes:
+    words, void = VOID - set(map(plain, names + options.labels)), np.zeros(len(table.origin.lines), bool)
+    columns = [table[name] for name in options.outcome]
+    for column in columns:
+        void |= column.map(lambda cell: plain(cell) in words) if column.is_text else False
+    payoffs = _payoffs([column.emptied(void) for column in columns], options, names)
+    tied = (payoffs[0] > 0) & (payoffs[0] < 1)
+    if options.ties == "loss":
+        payoffs[:, tied] = [[0], [1]]
+    elif options.ties == "void":
+        payoffs[:, tied], void = np.nan, void | tied
+    return Outcomes(payoffs, void)
+
+
+def _payoffs(columns: list[Column], options: Options, names: list[str]) -> Floats:
+    column, width, origin = columns[0], options.width, columns[0].origin
     if len(options.outcome) > 1:
-        shares = np.array([_share(table[name], any_share=True) for name in options.outcome])
-        given = ~np.isnan(shares).all(axis=0)
-        totals = np.where(given, np.nansum(shares, axis=0), np.nan)
+        parts = np.array([shares(each, any_share=True) for each in columns])
+        given = ~np.isnan(parts).all(axis=0)
+        totals = np.where(given, np.nansum(parts, axis=0), np.nan)
         column.refuse(abs(totals - 1) > SHARES_ADD_UP_WITHIN, "is in a row whose outcomes do not sum to 1")
-        return np.asarray(np.nan_to_num(shares) / totals)
+        return np.asarray(np.nan_to_num(parts) / totals)
     if options.threshold:
         try:
             check_thresholds(options.threshold, max(2, width))
         except SettingError as error:
-            raise InputError(f"{table.origin.spell(error.key)}: {error.problem}") from None
+            raise InputError(f"{origin.spell(error.key)}: {error.problem}") from None
         index = column.bands(options.threshold)
         if width == 1:
             return mirrored(index[None])
     elif options.labels or width > 1:
         labels = options.labels or names
-        among = f"{', '.join(labels)} (which {table.origin.spell('labels')} sets)"
+        among = f"{', '.join(labels)} (which {origin.spell('labels')} sets)"
         known = set(map(plain, labels))
 
         def interpret(cell: str) -> float:
@@ -41,12 +67,12 @@ def read_payoffs(table: Table, options: Options, names: list[str]) -> Floats:
 
         index = column.map(interpret)
     else:
-        return mirrored(_share(column, options.fractions)[None])
+        return mirrored(shares(column, options.fractions)[None])
     payoffs = np.where(np.isnan(index), np.nan, index == np.arange(width)[:, None])
     return payoffs if width > 1 else mirrored(payoffs)
 
 
-def _share(column: Column, any_share: bool) -> Floats:
+def shares(column: Column, any_share: bool) -> Floats:
     """1 or 0, or a tie's fraction."""
     origin = column.origin
 
@@ -57,7 +83,7 @@ def _share(column: Column, any_share: bool) -> Floats:
         if not numbers:
             raise ValueError(
                 f"{cell!r} is not 0 or 1, true or false; set {origin.spell('labels')} to the outcome that is forecast "
-                "and then the others, or empty the cell if the outcome is not yet known"
+                "and then the others, or write void, or empty the cell if the outcome is not yet known"
             )
         if not 0 <= min(numbers) <= 1 or len(numbers) > 1:
             raise ValueError(f"{cell!r} is not from 0 to 1; for amounts, set {origin.spell('threshold')}")

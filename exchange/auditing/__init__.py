@@ -1,0 +1,1 @@
+"""The audit: tests a table of forecasts by betting against it."""
