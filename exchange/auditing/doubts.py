@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 
 import numpy as np
+import pandas as pd
 
 from ..data.times import DAY
 from ..errors import InputError
@@ -137,9 +138,9 @@ class Doubts(Generic[Result]):
 
     def _rounding(self, result: Result) -> None:
         forecasts, grid = result.forecasts, result.forecasts.facts.grid
-        series = forecasts.events * len(forecasts.facts.forecasters or [""]) + forecasts.forecaster
-        revised = np.unique(series).size < len(series)
-        if result.rejected and revised and grid >= COARSE and result.options.rounding is None:
+        if not result.rejected or grid < COARSE or result.options.rounding is not None:
+            return
+        if pd.DataFrame({"event": forecasts.events, "by": forecasts.forecaster}).duplicated().any():
             meanings = {0: "if they are exact", grid: "if they were rounded"}
             self._compare(
                 result,

@@ -82,9 +82,10 @@ class Forecasts:
 def read_forecasts(table: Table, options: Options) -> Forecasts:
     notes, size = list[str](), len(table.origin.lines)
     quotes, names, grid = read_quotes(table, options, notes)
-    rows = np.arange(quotes.asks.shape[1]) % size
+    in_table = np.arange(quotes.asks.shape[1]) % size
+    rows = in_table if options.leads else slice(None)  # which spares a copy of each array
     keep = np.asarray(((quotes.bids > 0) | (quotes.asks < 1)).any(axis=0))
-    given = np.bincount(rows[keep], minlength=size) > 0
+    given = np.bincount(in_table[keep], minlength=size) > 0
 
     def leave_out(which: Any, why: str) -> None:
         if number := int((keep & which).sum()):
@@ -116,7 +117,7 @@ def read_forecasts(table: Table, options: Options) -> Forecasts:
     leave_out(void[rows], "with a void outcome")
     middle = None
     if options.runner and options.forecast:
-        field = _pairs(_pairs(questions, forecaster), pd.factorize(times)[0] + 1 if options.time else 0 * rows)
+        field = _pairs(_pairs(questions, forecaster), pd.factorize(times)[0] + 1 if options.time else 0 * in_table)
         quotes, middle, totals = priced_together(quotes, field, keep)
         notes += unequal_sums(totals, "event")
     leave_out(np.isnan(payoffs[0, rows]) & (options.blank == "void"), "with no outcome")
@@ -133,7 +134,7 @@ def read_forecasts(table: Table, options: Options) -> Forecasts:
     labels = {name: texts for name, (_, texts) in groups.items()}
     found = Forecasts(
         facts=Facts(table, names, stamps.are_dates, grid, labels, forecasters, as_of, later_as_of, notes),
-        rows=rows,
+        rows=in_table,
         times=times,
         bids=quotes.bids,
         asks=quotes.asks,
@@ -143,7 +144,7 @@ def read_forecasts(table: Table, options: Options) -> Forecasts:
         events=events[rows],
         questions=questions[rows],
         resolved=resolved,
-        groups=np.array([own[rows] for own, _ in groups.values()], np.int64).reshape(len(groups), len(rows)),
+        groups=np.array([own[rows] for own, _ in groups.values()], np.int64).reshape(len(groups), len(keep)),
         forecaster=forecaster[rows],
     )
     if not keep.any() or not (revised or found.settled[keep].any()):
@@ -154,7 +155,8 @@ def read_forecasts(table: Table, options: Options) -> Forecasts:
         raise NothingToTest(
             f"{table.origin.name}: no row has both a forecast and an outcome. {' '.join(notes)}{advice}".strip()
         )
-    found = found.take(_in_time_order(times, keep))
+    if not keep.all() or (np.diff(times) < 0).any():
+        found = found.take(_in_time_order(times, keep))
     _refuse_telling_groups(found)
     return found
 

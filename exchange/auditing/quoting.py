@@ -88,5 +88,6 @@ def _prices(columns: list[Column], options: Options) -> Floats:
 def _grid(prices: Floats) -> float:
     """The coarsest step that nine in ten of the uncertain forecasts lie on, or else the finest."""
     inner = prices[(prices > 0) & (prices < 1)]
+    inner = inner[:: 1 + len(inner) // 50_000]
     fitting = (step for step in GRIDS if (abs(inner / step - (inner / step).round()) < 1e-4).sum() >= 0.9 * len(inner))
     return next(fitting, GRIDS[-1])

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..data.table import Table
 from ..data.times import DateOrder, date_columns
 from ..theory import learners
 from ..theory.layout import Floats, Integers
@@ -29,8 +30,10 @@ class LaterDates(NamedTuple):
 
 def later_dates(forecasts: Forecasts, options: Options) -> list[LaterDates]:
     """The unused columns of times that never precede the forecast's, and pass the next forecast's. Earliest first."""
-    spare, (sample, rows) = forecasts.facts.table.spare, _sampled(forecasts)
-    if spare is None or not options.time or not len(sample):
+    if (spare := forecasts.facts.table.spare) is None or not options.time:
+        return []
+    sample, rows = _sampled(forecasts, spare)
+    if not len(sample):
         return []
     distinct = np.append(np.unique(forecasts.times), np.inf)
     following, found = distinct[distinct.searchsorted(sample.times, "right")], []
@@ -47,8 +50,10 @@ def later_dates(forecasts: Forecasts, options: Options) -> list[LaterDates]:
 
 def shared_outcomes(forecasts: Forecasts) -> list[str]:
     """One or two unused columns that seem to name a question which several rows forecast."""
-    spare, (sample, rows) = forecasts.facts.table.spare, _sampled(forecasts)
-    if spare is None or sample.settled.sum() < 2:
+    if (spare := forecasts.facts.table.spare) is None:
+        return []
+    sample, rows = _sampled(forecasts, spare)
+    if sample.settled.sum() < 2:
         return []
     sample, rows = sample.take(np.flatnonzero(sample.settled)), rows[sample.settled]
     keys = {column.name: column.labels()[0][rows] for column in spare.columns.values() if not column.is_fractional()}
@@ -118,10 +123,9 @@ def order_follows_outcome(schedule: Schedule) -> bool:
     return any(abs(_z(each * places)) > 3 for each in _residuals(schedule.forecasts)[:10])
 
 
-def _sampled(forecasts: Forecasts) -> tuple[Forecasts, Integers]:
+def _sampled(forecasts: Forecasts, spare: Table) -> tuple[Forecasts, Integers]:
     """The forecasts whose unused columns were read, and their rows there."""
-    table = forecasts.facts.table
-    lines, read = table.origin.lines[forecasts.rows], (table.spare or table).origin.lines
+    lines, read = forecasts.facts.table.origin.lines[forecasts.rows], spare.origin.lines
     chosen = np.flatnonzero(lines <= read[-1])
     return forecasts.take(chosen), read.searchsorted(lines[chosen])
 

@@ -8,8 +8,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
-from itertools import chain, islice
-from operator import itemgetter
+from itertools import chain, count, islice, repeat
+from operator import attrgetter, itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -32,7 +32,9 @@ RECORDS = (".parquet", ".pq", ".json", ".jsonl", ".ndjson")
 SPARE_ROWS = 50_000
 SPARE_CELLS = 2_000_000
 ROWS_ABOVE_HEADER = 50
-CELLS_AT_ONCE = 1 << 18
+ROWS_AT_ONCE = 256  # few enough to be freed before the garbage collector looks at them
+
+Row = tuple[list[str], int]  # its cells, and its line
 
 
 @dataclass
@@ -131,7 +133,7 @@ def _from_text(path: Path, wanted: Wanted, origin: Origin) -> Table:
         origin.expects_points = separator == ","
         file.seek(0)
         rows = csv.reader(file, delimiter=separator, skipinitialspace=True, strict=True)
-        numbered = ((rows.line_num, row) for row in islice(rows, above + 1, None))
+        numbered = zip(islice(rows, above + 1, None), map(attrgetter("line_num"), repeat(rows)), strict=False)
         return _collect(tops[separator][above], numbered, wanted, origin)
 
 
@@ -143,7 +145,9 @@ def _from_workbook(path: Path, wanted: Wanted, sheet: str | None, origin: Origin
     if len(fitting) > 1:
         raise InputError(f"{path}: sheets {', '.join(fitting)} all have these columns; set {origin.spell('sheet')}")
     origin.unit, origin.expects_points = "row", True
-    return _collect(tops[title][above], enumerate(map(_as_text, sheets[title][above + 1 :]), above + 2), wanted, origin)
+    return _collect(
+        tops[title][above], zip(map(_as_text, sheets[title][above + 1 :]), count(above + 2)), wanted, origin
+    )
 
 
 def _as_text(row: Sequence[object]) -> list[str]:
@@ -198,48 +202,44 @@ def _find_header(tops: dict[str, list[list[str]]], names: Sequence[str], origin:
     return way, above
 
 
-def _collect(header: list[str], rows: Iterable[tuple[int, list[str]]], wanted: Wanted, origin: Origin) -> Table:
-    (chosen, others), full = wanted.places(header, origin), _full_rows(rows, len(header), origin)
-    top = list(islice(full, _spare_rows(header) if others else 0))
-    table = _pick(header, chosen, chain(top, full), origin)
+def _collect(header: list[str], rows: Iterator[Row], wanted: Wanted, origin: Origin) -> Table:
+    (chosen, others), batches = wanted.places(header, origin), _batches(rows, len(header), origin)
+    top = list(islice(batches, 1 + _spare_rows(header) // ROWS_AT_ONCE if others else 0))
+    table = _pick(header, chosen, chain(top, batches), origin)
     table.spare = _pick(header, others, top, replace(origin)) if others else None
     return table
 
 
-def _pick(header: list[str], chosen: list[int], rows: Iterable[tuple[int, list[str]]], origin: Origin) -> Table:
-    lines = array("q")
-    pick = itemgetter(*chosen, chosen[0])  # one to spare, so that it always gives a tuple
-    pieces: list[Any] = []
-    cells: list[str] = []
-    for line, row in rows:
-        lines.append(line)
-        cells += pick(row)
-        if len(cells) > CELLS_AT_ONCE:
-            pieces.append(pa.array(cells, pa.large_string()))
-            cells = []
-    flat = pa.concat_arrays([*pieces, pa.array(cells, pa.large_string())])
+def _pick(header: list[str], chosen: list[int], batches: Iterable[list[Row]], origin: Origin) -> Table:
+    lines, pieces = array("q"), {index: [pa.array([], pa.large_string())] for index in chosen}
+    for batch in batches:
+        lines.extend(map(itemgetter(1), batch))
+        rows = [*map(itemgetter(0), batch)]
+        for index in chosen:
+            pieces[index].append(pa.array([*map(itemgetter(index), rows)], pa.large_string()))
     origin.lines = np.array(lines)
-    columns = [
-        Column(header[index].strip(), _trimmed(flat[place :: len(chosen) + 1]), origin)
-        for place, index in enumerate(chosen)
-    ]
+    columns = [Column(header[at].strip(), _trimmed(pa.concat_arrays(pieces.pop(at))), origin) for at in chosen]
     return Table(origin, {plain(column.name): column for column in columns})
 
 
-def _full_rows(rows: Iterable[tuple[int, list[str]]], width: int, origin: Origin) -> Iterator[tuple[int, list[str]]]:
+def _batches(rows: Iterator[Row], width: int, origin: Origin) -> Iterator[list[Row]]:
     """Leaves out empty rows, except that between the values of a single column they are missing values."""
-    gaps: list[int] = []
-    for line, row in rows:
-        if len(row) != width or gaps or not row[0].strip():
+    gaps: list[Row] = []
+    while batch := list(islice(rows, ROWS_AT_ONCE)):
+        cells = [*map(itemgetter(0), batch)]
+        if not gaps and {*map(len, cells)} == {width} and all(map(str.strip, map(itemgetter(0), cells))):
+            yield batch
+            continue
+        full = []
+        for row, line in batch:
             if "".join(row[width:]).strip():
                 raise InputError(f"{origin.name}, {origin.unit} {line}: {len(row)} cells under {width} headings")
-            if not "".join(row).strip():
-                gaps += [line] * (width == 1)
-                continue
-            yield from ((gap, [""]) for gap in gaps)
-            gaps = []
-            row += [""] * (width - len(row))
-        yield line, row
+            if "".join(row).strip():
+                full += [*gaps, (row + [""] * (width - len(row)), line)]
+                gaps = []
+            elif width == 1:
+                gaps.append(([""], line))
+        yield full
 
 
 def _trimmed(cells: Any) -> Any:
