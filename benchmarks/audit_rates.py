@@ -1,6 +1,6 @@
 """How often the audit convicts right forecasters, finds flaws, and misses a difference in score.
 
-python benchmarks/audit_rates.py [FILES]
+python benchmarks/audit_rates.py [right|flawed|mixture|interval ...]
 """
 
 import sys
@@ -26,11 +26,12 @@ def right(name, rng):
 def flawed(name, rng):
     table = FLAWED[name](rng)
     stated = exchange.audit(table, **BARE, known_after="next", by="region")
-    return bool(stated.rejected), answered(table)[1], mixture_rejects(table)
+    return bool(stated.rejected), answered(table)[1]
 
 
-def mixture_rejects(table):
-    """The same forecasts and outcomes in the ideal market, where the sceptic sees no dates or regions."""
+def mixture(name, rng):
+    """The same forecasts and outcomes on the exchange, where the sceptic sees no dates or regions."""
+    table = FLAWED[name](rng)
     said, happened = [*table["p"], 0.5], table["y"].tolist()
 
     class Office(exchange.Forecaster):
@@ -42,29 +43,33 @@ def mixture_rejects(table):
             return np.eye(2)[happened[len(history)]]
 
     scenario = {"steps": len(happened), "market": {"outcomes": ["no", "yes"]}, "reality": {"kind": Weather}}
-    result = exchange.run(scenario, agents={"office": Office, "mixture": {"kind": "mixture"}}, progress=False)
-    return result.findings[0].rejected_at is not None
+    results = (
+        exchange.run(scenario, agents={"office": Office, "it": {"kind": "mixture", "learners": each}}, progress=False)
+        for each in (True, False)
+    )
+    return [each.findings[0].rejected_at is not None for each in results]
 
 
 def interval(shape, rng):
     return [misses(rng, *shape)]
 
 
-def main(files):
-    for heading, trial, cases in [
-        ("Right: convicted with no question, asked, convicted in all", right, RIGHT),
-        ("Flawed: power with the timing stated, asked without, the mixture's power", flawed, FLAWED),
-        (
-            "The interval for a Brier difference ever missed (questions a time, overlap)",
-            interval,
-            [(1, 0), (5, 0), (1, 6)],
-        ),
-    ]:
-        print(heading)
-        for case in cases:
-            found = Parallel(-1)(delayed(trial)(case, np.random.default_rng([2, seed])) for seed in range(files))
-            print(f"  {case!s:20}", *(f"{share:7.1%}" for share in np.mean(found, axis=0)), flush=True)
+PARTS = {  # the heading, the cases, and the files for each
+    right: ("Convicted with no question; asked; convicted in all", RIGHT, 300),
+    flawed: ("Power with the timing stated; asked without", FLAWED, 300),
+    mixture: ("The mixture's power, with learners and without", FLAWED, 40),
+    interval: ("The interval ever missed, by questions a time and overlap", [(1, 0), (5, 0), (1, 6)], 300),
+}
+
+
+def main(names):
+    for trial, (heading, cases, files) in PARTS.items():
+        if trial.__name__ in names or not names:
+            print(heading)
+            for case in cases:
+                found = Parallel(-1)(delayed(trial)(case, np.random.default_rng([2, seed])) for seed in range(files))
+                print(f"  {case!s:20}", *(f"{share:7.1%}" for share in np.mean(found, axis=0)), flush=True)
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]) if len(sys.argv) > 1 else 300)
+    main(sys.argv[1:])
