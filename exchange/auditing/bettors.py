@@ -117,8 +117,7 @@ class Bettors:
 
 def groupings(forecasts: Forecasts) -> list[Grouping]:
     found = []
-    if forecasts.facts.are_dates:
-        days = pd.DatetimeIndex(forecasts.times.astype("datetime64[us]"))
+    if (days := _calendar(forecasts)) is not None:
         months = np.asarray(days.month, np.int64) - 1
         quarters = [f"made from {first} to {last}" for first, last in zip(MONTHS[::3], MONTHS[2::3], strict=True)]
         found = [
@@ -131,6 +130,16 @@ def groupings(forecasts: Forecasts) -> list[Grouping]:
     for (name, labels), cells in zip(forecasts.facts.groups.items(), forecasts.groups, strict=True):
         found.append(Grouping("group", name, cells, [f"with {name} {label!r}" for label in labels]))
     return found
+
+
+def _calendar(forecasts: Forecasts) -> pd.DatetimeIndex | None:
+    """The times as dates, if they are dates or the numbers that a spreadsheet keeps for them."""
+    times = forecasts.times
+    if forecasts.facts.are_dates:
+        return pd.DatetimeIndex(times.astype("datetime64[us]"))
+    if any("date" in name for name in forecasts.facts.table.columns) and times[0] >= 3653 and times[-1] < 73051:
+        return pd.to_datetime(times, unit="D", origin="1899-12-30")  # the bounds are the years 1910 and 2100
+    return None
 
 
 def learner_cells(schedule: Schedule) -> learners.Cells:

@@ -43,7 +43,7 @@ def read_prices(column: Column, scale: Scale | None, setting: str = "scale") -> 
     values, option = bare.numbers(), column.origin.spell(setting)
     unsigned = ~(hundredths | dollars | np.isnan(values))
     if scale == "odds":
-        column.refuse(column.without(r"^[+-]")[1], "has a sign, as American odds do; only decimal odds are read")
+        column.refuse(column.without(r"^[+-]\d")[1], "has a sign, as American odds do; only decimal odds are read")
         column.refuse(hundredths | (values < 1), "cannot be decimal odds, which are 1 or more")
         return 1 / values
     if scale is None and hundredths.any():

@@ -50,7 +50,12 @@ class Table:
         return self.columns[plain(name)]
 
     def matching(self, pattern: str) -> list[Column]:
-        return [column for name, column in self.columns.items() if _matches(name, pattern)]
+        """In the order of the numbers in their headings, wherever they stand in the file."""
+        return [
+            self.columns[name]
+            for name in sorted(self.columns, key=lambda name: (len(name), name))
+            if _matches(name, pattern)
+        ]
 
     def take(self, rows: Any) -> Table:
         origin = self.origin.take(rows)

@@ -232,3 +232,16 @@ def test_a_forecast_of_0_that_comes_true():
 
 def test_a_forecast_of_0_that_is_only_revised_gives_no_windfall():
     assert e_value({"p": [0.0, 0.01, 0.01], "y": 0, "e": "a"}) < 1.1
+
+
+def test_neither_the_order_of_leads_nor_a_spreadsheets_numbers_for_dates_change_the_evidence():
+    rng = np.random.default_rng(3)
+    leads = [f"{lead}_days_out" for lead in (0, 2, 10)]
+    table = pd.DataFrame(rng.uniform(0.2, 0.8, (200, 3)), columns=leads)
+    table = table.assign(date=pd.date_range("2024-01-01", periods=200), y=rng.random(200) < 0.5)
+    options = {"leads": "*_days_out", "outcome": "y", "time": "date"}
+    clean = exchange.audit(table, **options).log_evidence
+    assert exchange.audit(table[table.columns[::-1]], **options).log_evidence == clean
+    options = {"forecast": leads[0], "outcome": "y", "time": "date", "known_after": "next"}
+    serial = table.assign(date=45292 + np.arange(200))  # Excel's number for 2024-01-01
+    assert exchange.audit(serial, **options).log_evidence == exchange.audit(table, **options).log_evidence
