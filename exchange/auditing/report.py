@@ -39,7 +39,7 @@ def audit_page(audit: Audit) -> Page:
             "Which bets did best",
             "The best bettor on each kind of flaw, before costs. They were picked afterwards, so these figures "
             "describe the error and are not e-values.",
-            table=_headed(audit.flaws[audit.flaws["peak_log_capital"] > 0]),
+            table=_headed(audit.flaws[audit.flaws["peak_log_capital"] >= 0.01].round(2)),
         ),
         Section(
             "Costs",
