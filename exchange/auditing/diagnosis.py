@@ -93,6 +93,8 @@ class Fit:
         ]
         flaw, way = ("overconfidence", "extreme") if slope < 1 else ("underconfidence", "timid")
         claim = f"forecasts of {self.name!r} are too {way}, and their log odds should be about {slope:g} times as large"
+        if len(rows) == 2 and rows[0].frequency > 0.5 > rows[1].frequency:
+            flaw, claim = "reversal", f"forecasts of {self.name!r} run the wrong way; check which outcome they are of"
         if len(rows) == 2:
             yield gains.max() - PRICE, Diagnosis(flaw, self.name, claim, rows)
 

@@ -74,13 +74,16 @@ class Doubts(Generic[Result]):
         allows = self._spelt(naive, doubt.allowing)
         if naive.rejected != (careful.rejected if careful else frozenset()):
             stated = (
-                "no question is missing"
-                if "deadline" in doubt.denying
+                "each row is a separate question"
+                if options.independent
                 else "each outcome came before the next forecast"
             )
-            choices = [f"  {allows}   allows for that, and the file then {finding}"]
-            if doubt.denying:
-                choices.append(f"  {self._spelt(naive, doubt.denying)}   only if {stated}")
+            stated = "no question is missing" if "deadline" in doubt.denying else stated
+            own = "" if doubt.shown else ". Give the longest that an outcome really took, if you know it"
+            choices = [
+                f"  {allows}   allows for that, and the file then {finding}{own}",
+                f"  {self._spelt(naive, doubt.denying)}   only if {stated}",
+            ]
             raise self._question(naive, doubt.cause, choices)
         if careful is not None and doubt.shown:
             self.adopted = doubt.allowing
@@ -95,17 +98,19 @@ class Doubts(Generic[Result]):
         """A deadline, if the file may hold only the questions that were resolved in time."""
         if options.known_after == "next":
             return {}
+        span = signs.one_outcome_lately(forecasts) if options.time else None
+        cut_short = {} if span is None else {"deadline": _duration(span, forecasts)}
         later = signs.later_dates(forecasts, options)
         if not options.resolved:
             if not later:
-                return {}
+                return cut_short
             dated = replace(options, resolved=later[0].column, known_after=None, dates=later[0].order)
             try:
                 forecasts, later = self.read(dated), later[1:]
             except InputError:  # the column is not one for each event
-                return {}
+                return cut_short
         if not signs.delay_follows_outcome(forecasts):
-            return {}
+            return cut_short
         delays = (forecasts.resolved - forecasts.times)[forecasts.settled]
         delays = delays[np.isfinite(delays)]
         if later and later[-1].delay + DAY * forecasts.facts.are_dates >= np.median(delays):
@@ -187,11 +192,11 @@ def _note(result: Judged, sentence: str) -> None:
 def _late_outcomes(forecasts: Forecasts, options: Options) -> Doubt | None:
     causes: list[str] = []
     changes: Settings = {}
-    if not options.event and (columns := signs.shared_outcomes(forecasts)):
+    if not options.event and (columns := signs.shared_outcomes(forecasts, options)):
         causes.append(f"rows with the same {' and '.join(map(repr, columns))} always share an outcome")
         changes["event"] = columns
     if options.independent:
-        return Doubt(causes[0], changes, {}, True) if changes else None
+        return Doubt(causes[0], changes, {"known_after": "next"}, True) if changes else None
     if later := signs.later_dates(forecasts, options):
         causes.append(f"column {later[0].column!r} has times after the next forecast's")
         changes |= {"resolved": later[0].column, **({"dates": later[0].order} if later[0].order else {})}

@@ -119,7 +119,7 @@ def read_forecasts(table: Table, options: Options) -> Forecasts:
     if options.runner and options.forecast:
         field = _pairs(_pairs(questions, forecaster), pd.factorize(times)[0] + 1 if options.time else 0 * in_table)
         quotes, middle, totals = priced_together(quotes, field, keep)
-        notes += unequal_sums(totals, "event")
+        notes += unequal_sums(totals, "field")
     leave_out(np.isnan(payoffs[0, rows]) & (options.blank == "void"), "with no outcome")
     leave_out(times > resolved, "made after the event was resolved")
     as_of, later_as_of = timing.read_as_of(table, options, stamps), None
@@ -129,7 +129,7 @@ def read_forecasts(table: Table, options: Options) -> Forecasts:
         if options.as_of is None and (keep & (deadlines > as_of) & (deadlines <= last)).any():
             later_as_of = float(last)
         leave_out(~(deadlines <= as_of), f"not due by {moment(as_of, stamps.are_dates)}")
-    quotes = with_rounding(quotes, grid, options.rounding)
+    quotes = with_rounding(quotes, grid, options.rounding, bool(revised and np.bincount(series[rows]).max() > 1), notes)
     groups = {name: _labelled(table, name, np.zeros(size, bool)) for name in options.by}
     labels = {name: texts for name, (_, texts) in groups.items()}
     found = Forecasts(
@@ -203,7 +203,8 @@ def _repeats(
         origin, at = table.origin, differ.argmax()
         advice = f"if the file holds several forecasters, name their column with {origin.spell('forecaster')} or "
         advice += (
-            f"choose one with {origin.spell('where')}; if it has a row for each runner, use {origin.spell('runner')}"
+            f"choose one with {origin.spell('where')}; if it has a row for each runner, use {origin.spell('runner')}; "
+            f"and if these are revisions, give their times of day, or use {origin.spell('in_order')}"
         )
         raise origin.error(second[at], f"{origin.place(first[at])} has the same event and time; {advice}")
     return np.isin(np.arange(len(keep)), second)

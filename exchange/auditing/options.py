@@ -8,15 +8,15 @@ from typing import Annotated, Any, Literal
 import msgspec
 from msgspec import Meta
 
-from ..errors import InputError, suggest
-from ..venue.presets import Venue
 from ..data.column import plain, spell
 from ..data.prices import Scale
 from ..data.times import DateOrder
+from ..errors import InputError, suggest
+from ..venue.presets import Venue
 
 LeadUnit = Literal["hours", "days", "weeks"]
 MAX_MIXED_OUTCOMES = 500  # the bettors' memory grows with their square
-LISTS = ("forecast", "bid", "ask", "outcome", "belief", "labels", "threshold", "event", "by")
+LISTS = ("forecast", "bid", "ask", "outcome", "belief", "labels", "threshold", "event", "by", "void")
 DURATION = re.compile(r"(?P<number>\d+(\.\d+)?) ?(?P<unit>s|secs?|seconds?|mins?|minutes?|h|hours?|d|days?|w|weeks?)?")
 
 
@@ -36,6 +36,7 @@ class Options:
     threshold: list[float] = field(default_factory=list)
     fractions: bool = False
     ties: Literal["half", "loss", "void"] | None = None
+    void: list[str] = field(default_factory=list)
     blank: Literal["open", "void"] = "open"
     time: str | None = None
     in_order: bool = False
@@ -147,13 +148,15 @@ def _conflict(o: Options) -> str | None:
         "{labels} and {threshold} are for a single {outcome} column, and exclude each other": (
             bool(o.labels) + bool(o.threshold) + (len(o.outcome) > 1) > 1
         ),
-        "{resolved} needs {time}, and so does a {deadline}": (o.resolved or o.deadline not in (None, "none")) and not o.time,
+        "{resolved} needs {time}, and so does a {deadline}": (o.resolved or o.deadline not in (None, "none"))
+        and not o.time,
         "give {resolved} or {known_after}, and not both": o.resolved and o.known_after,
         "{known_after} is next, or a time such as 7d, 12h or 30min": (
             o.known_after not in (None, "next") and not DURATION.fullmatch(str(o.known_after))
         ),
         "{as_of} needs a {deadline}": o.as_of and o.deadline in (None, "none"),
-        "{outcomes} needs {event}: the columns that both files have, and that name a question": o.outcomes and not o.event,
+        "{outcomes} needs {event}: the columns that both files have, and that name a question": o.outcomes
+        and not o.event,
         "{runner} needs {event}, one column of forecasts, and no {labels} or {threshold}": (
             o.runner and (not o.event or several or o.labels or o.threshold)
         ),
@@ -168,8 +171,10 @@ def _conflict(o: Options) -> str | None:
         ),
         "{lead_unit} needs {leads}": bool(o.lead_unit and not o.leads),
         "{belief_scale} needs {belief}": bool(o.belief_scale and not o.belief),
-        "the {outcome} column cannot also be a forecast, a {belief}, a {by}, a {forecaster} or a {where}: that would void the test": bool(
-            {*map(plain, o.outcome)} & {*map(plain, [*o.forecast, *o.bid, *o.ask, *o.belief, *o.where, *o.by, o.forecaster or ""])}
+        "it would void the test if the {outcome} column were also a forecast, a {belief}, an {event}, a {by}, "
+        "a {forecaster} or a {where}": bool(
+            {*map(plain, o.outcome)}
+            & {*map(plain, [*o.forecast, *o.bid, *o.ask, *o.belief, *o.where, *o.event, *o.by, o.forecaster or ""])}
         ),
         "a * in a column's name is only for {leads}": any("*" in name for name in o.columns() if name != o.leads),
     }

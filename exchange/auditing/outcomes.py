@@ -5,19 +5,31 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError, SettingError
-from ..theory.layout import Floats
-from ..data.column import MISSING, Column, plain, readings
-from .options import Options
+from ..data.column import MISSING, Column, find_label, plain, readings
 from ..data.prices import mirrored
 from ..data.series import check_thresholds, outcome_index
 from ..data.table import Table
+from ..errors import InputError, SettingError
+from ..theory.layout import Floats
+from .options import Options
 
 WORDS = {
     **dict.fromkeys(("true", "yes", "y", "t", "won", "win", "winner"), 1.0),
     **dict.fromkeys(("false", "no", "n", "f", "lost", "loss", "loser"), 0.0),
 }
-VOID = {"void", "voided", "ambiguous", "annulled", "cancel", "cancelled", "canceled", "invalid", "abandoned", "removed", "scratched"}
+VOID = {
+    "void",
+    "voided",
+    "ambiguous",
+    "annulled",
+    "cancel",
+    "cancelled",
+    "canceled",
+    "invalid",
+    "abandoned",
+    "removed",
+    "scratched",
+}
 TIES = (1 / 2, 1 / 3, 1 / 4)
 SHARES_ADD_UP_WITHIN = 0.011  # a three-way tie may be written 0.33
 
@@ -28,10 +40,8 @@ class Outcomes(NamedTuple):
 
 
 def read_outcomes(table: Table, options: Options, names: list[str]) -> Outcomes:
-    words, void = VOID - set(map(plain, names + options.labels)), np.zeros(len(table.origin.lines), bool)
     columns = [table[name] for name in options.outcome]
-    for column in columns:
-        void |= column.map(lambda cell: plain(cell) in words) if column.is_text else False
+    void = np.any([void_rows(column, options, names + options.labels) for column in columns], axis=0)
     payoffs = _payoffs([column.emptied(void) for column in columns], options, names)
     tied = (payoffs[0] > 0) & (payoffs[0] < 1)
     if options.ties == "loss":
@@ -39,6 +49,15 @@ def read_outcomes(table: Table, options: Options, names: list[str]) -> Outcomes:
     elif options.ties == "void":
         payoffs[:, tied], void = np.nan, void | tied
     return Outcomes(payoffs, void)
+
+
+def void_rows(column: Column, options: Options, labels: list[str]) -> NDArray[np.bool_]:
+    words = VOID - set(map(plain, labels))
+
+    def is_void(cell: str) -> bool:
+        return plain(cell) in words or find_label(cell, options.void, column.origin.decimal) is not None
+
+    return np.asarray(column.map(is_void)) if column.is_text or options.void else np.zeros(len(column.cells), bool)
 
 
 def _payoffs(columns: list[Column], options: Options, names: list[str]) -> Floats:
@@ -83,10 +102,13 @@ def shares(column: Column, any_share: bool) -> Floats:
         if not numbers:
             raise ValueError(
                 f"{cell!r} is not 0 or 1, true or false; set {origin.spell('labels')} to the outcome that is forecast "
-                "and then the others, or write void, or empty the cell if the outcome is not yet known"
+                f"and then the others, or name it with {origin.spell('void')}, or empty the cell if it is not yet known"
             )
         if not 0 <= min(numbers) <= 1 or len(numbers) > 1:
-            raise ValueError(f"{cell!r} is not from 0 to 1; for amounts, set {origin.spell('threshold')}")
+            raise ValueError(
+                f"{cell!r} is not from 0 to 1; for amounts, set {origin.spell('threshold')}, "
+                f"and if it marks a question that was called off, name it with {origin.spell('void')}"
+            )
         # Amounts below 1, such as inches of rain, would pass for ties and convict a forecaster who is right.
         if (
             not any_share

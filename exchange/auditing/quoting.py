@@ -12,6 +12,7 @@ from .options import Options
 from .words import count
 
 GRIDS = (0.1, 0.05, 0.01, 1e-3, 1e-4, 1e-5, 1e-6)
+LONG_SHOT, NOISE = 0.02, 0.002
 MOST_CROSSED = 0.2  # of the rows. With more, the columns are probably swapped
 
 
@@ -54,12 +55,25 @@ def unequal_sums(totals: Floats, noun: str) -> list[str]:
     return notes
 
 
-def with_rounding(quotes: Quotes, grid: float, rounding: float | None) -> Quotes:
-    """By default a stated 0 or 1 means within half a step of it, and other numbers mean what they say."""
+def with_rounding(quotes: Quotes, grid: float, rounding: float | None, revised: bool, notes: list[str]) -> Quotes:
+    """By default a stated 0 or 1 means within half a step of it, and other numbers mean what they say.
+
+    Revised long shots get room as well. A simulation's count of 1 in 40,000 and then 2 would double a trader's money.
+    """
     if rounding is not None:
         return quotes.widened(rounding)
-    room = (quotes.asks == 0) * (grid / 2)
-    return Quotes((quotes.bids - room.sum(axis=0)).clip(min=0), quotes.asks + room) if room.any() else quotes
+    certain, long_shots = quotes.asks == 0, (quotes.asks < LONG_SHOT) & revised
+    room = np.maximum(certain * (grid / 2), long_shots * NOISE)
+    if number := int((room == grid / 2).any(axis=0).sum()):
+        notes.append(f"In {count(number, 'forecast')}, a stated 0 or 1 was taken to mean within {grid / 2:g} of it.")
+    if number := int((room == NOISE).any(axis=0).sum()):
+        which = f"In {count(number, 'forecast')}, a probability under {LONG_SHOT:g}"
+        notes.append(f"{which} was taken to be right only to within {NOISE:g}, as a simulation's is.")
+    if not room.any():
+        return quotes
+    spare = np.minimum(room, quotes.bids)  # what the other outcomes may gain
+    asks = quotes.asks + np.where(room > 0, room, spare.sum(axis=0))
+    return Quotes((quotes.bids - np.where(room > 0, room, room.sum(axis=0))).clip(min=0), asks.clip(max=1))
 
 
 def read_belief(table: Table, options: Options) -> Floats | None:

@@ -11,7 +11,7 @@ import plotly.graph_objects as go
 
 from ..report import style
 from ..report.page import Page, Section
-from .summary import of_audit, of_tournament
+from .summary import of_audit, of_tournament, why_wide
 
 if TYPE_CHECKING:
     from .audit import Audit
@@ -59,7 +59,8 @@ def tournament_page(tournament: Tournament) -> Page:
         Section(
             "Ranking",
             "The mean Brier score of each forecaster's first forecasts, less that of everyone on the same questions. "
-            "Low is good. A forecaster can score well and still be rejected, since the test is of calibration.",
+            "Low is good. A forecaster can score well and still be rejected, since the test is of calibration. "
+            "Each test stops once it is sure to reject. Audit one forecaster alone for its full evidence and its flaw.",
             [_ranking(verdicts.head(MOST_DRAWN))],
             _headed(verdicts.replace({"rejected": {True: "yes", False: "no"}}).head(MOST_ROWS)),
         )
@@ -69,13 +70,16 @@ def tournament_page(tournament: Tournament) -> Page:
             f"The first forecaster's Brier score less the second's, on the questions that they share. Each {level} "
             "interval holds however often you look, but for its own pair alone. Below 0, the first is better."
         )
+        text = " ".join([text, *why_wide(tournament)])
         sections.append(Section("Comparisons", text, [_differences(comparisons)], _headed(comparisons.head(MOST_ROWS))))
     return Page(f"Audit of {heading}", finding, [*verdict, *assumed], sections)
 
 
 def _ranking(table: pd.DataFrame) -> go.Figure:
     shared = table["relative_brier"].notna().any()
-    figure = style.figure("Brier score less the field's" if shared else "Brier score", "", height=130 + 26 * len(table), showlegend=True)
+    figure = style.figure(
+        "Brier score less the field's" if shared else "Brier score", "", height=130 + 26 * len(table), showlegend=True
+    )
     names = table["forecaster"].map(style.plain)
     figure.update_yaxes(type="category", categoryorder="array", categoryarray=names[::-1], ticksuffix="  ")
     for rejected, own in table.groupby("rejected"):
@@ -95,7 +99,9 @@ def _differences(table: pd.DataFrame) -> go.Figure:
     figure = style.figure(f"{leader}'s Brier score less the other's", "", height=130 + 26 * len(own))
     figure.update_yaxes(type="category", autorange="reversed", ticksuffix="  ")
     error = {"array": own["high"] - own["difference"], "arrayminus": own["difference"] - own["low"], "thickness": 1.2}
-    figure.add_scatter(x=own["difference"], y=own["second"].map(style.plain), error_x=error, mode="markers", marker_size=9)
+    figure.add_scatter(
+        x=own["difference"], y=own["second"].map(style.plain), error_x=error, mode="markers", marker_size=9
+    )
     return figure.add_vline(0, line={"dash": "dash", "color": style.GREY, "width": 1})
 
 

@@ -8,7 +8,7 @@ from ..data.prices import SLACK, Quotes, mirrored
 from ..data.table import Table
 from ..theory.layout import Floats, Integers
 from .options import Options
-from .outcomes import VOID, WORDS, Outcomes, shares
+from .outcomes import WORDS, Outcomes, shares, void_rows
 from .words import count
 
 Mask = NDArray[np.bool_]
@@ -18,7 +18,7 @@ def read_winners(table: Table, options: Options, races: Integers, entries: Integ
     """The outcome column marks the winner, names it, or gives each runner's place. `entries` number the runners."""
     column = table[options.outcome[0]]
     (own, texts), (runner, runners) = column.labels(), table[str(options.runner)].labels()
-    void, names = column.map(lambda cell: plain(cell) in VOID), {plain(name): at for at, name in enumerate(runners)}
+    void, names = void_rows(column, options, []), {plain(name): at for at, name in enumerate(runners)}
     blank = column.blank() | void
     per_race = np.unique(races[~blank] * len(texts) + own[~blank]).size == np.unique(races[~blank]).size
     if per_race and any(plain(text) in names and plain(text) not in WORDS for text in texts):

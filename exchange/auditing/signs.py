@@ -16,8 +16,10 @@ from .forecasts import Forecasts
 from .options import Options
 from .schedule import Schedule, in_time
 
-MOST_KEYS = 24  # columns that are tried in pairs
-MOST_LAG = 30
+MOST_KEYS = (1000, 24, 10)  # columns that are tried alone, in pairs and in threes
+MOST_ROWS = 50_000
+NEAR_LAG, MOST_LAG = 30, 1000
+STRONG = 0.5  # a correlation
 TREND = 20  # rounds, whose mean residual stands for a slow error of the forecaster's own
 SPELLS = ((3, 30), (8, 60))  # a shock shared by many rows shows in the mean of a few rounds against that of many
 
@@ -48,27 +50,22 @@ def later_dates(forecasts: Forecasts, options: Options) -> list[LaterDates]:
     return sorted(found, key=lambda each: each.delay)
 
 
-def shared_outcomes(forecasts: Forecasts) -> list[str]:
-    """One or two unused columns that seem to name a question which several rows forecast."""
-    if (spare := forecasts.facts.table.spare) is None:
-        return []
-    sample, rows = _sampled(forecasts, spare)
+def shared_outcomes(forecasts: Forecasts, options: Options) -> list[str]:
+    """Up to three unused columns, or else the forecast itself, that seem to name a question with several rows."""
+    spare = forecasts.facts.table.spare
+    sample, rows = _sampled(forecasts, spare or forecasts.facts.table)
     if sample.settled.sum() < 2:
         return []
-    sample, rows = sample.take(np.flatnonzero(sample.settled)), rows[sample.settled]
-    keys = {column.name: column.labels()[0][rows] for column in spare.columns.values() if not column.is_fractional()}
+    settled = np.flatnonzero(sample.settled)[:MOST_ROWS]
+    sample, rows, columns = sample.take(settled), rows[settled], spare.columns.values() if spare else []
+    keys = {column.name: column.labels()[0][rows] for column in columns if not column.is_fractional()}
     keys = {name: key for name, key in keys.items() if 1 < np.unique(key).size < len(key)}
     outcome, rounds = sample.payoffs.argmax(axis=0), np.unique(sample.times, return_inverse=True)[1]
-    single = {(name,): key for name, key in keys.items() if _agree(key, outcome)}
-    rest = [name for name in keys if (name,) not in single][:MOST_KEYS]
-    pairs = {
-        (one, other): key
-        for one, other in combinations(rest, 2)
-        if _agree((key := keys[one] * (keys[other].max() + 1) + keys[other])[:1000], outcome[:1000])
-        and _agree(key, outcome)
-    }
-    bar, best = math.log(100 * (1 + len(keys) + len(rest) ** 2 / 2)), list[str]()
-    for names, key in (single | pairs).items():
+    agreeing, tried = _agreeing(keys, outcome)
+    if len(options.forecast) == 1 and _agree(same := pd.factorize(sample.middle[0])[0], outcome):
+        keys[options.forecast[0]] = agreeing[(options.forecast[0],)] = same
+    bar, best = math.log(100 * (2 + tried)), list[str]()
+    for names, key in agreeing.items():
         earlier = previous_rows(key)
         later = np.flatnonzero(rounds > rounds[earlier])
         surprise = -np.log(sample.middle[outcome[later], later]).sum()  # that these rows all came out as before
@@ -91,18 +88,37 @@ def lasting_dependence(forecasts: Forecasts) -> float | None:
     rounds = len(schedule.starts) - 1
     for sums in np.add.reduceat(_residuals(forecasts), schedule.starts[:-1], axis=1)[:10]:
         swings = sums - _mean_before(sums, TREND)
-        lags = range(1, min(MOST_LAG, rounds - 1) + 1)
+        lags = range(1, min(NEAR_LAG, rounds - 1) + 1)
         found = [lag for lag in lags if abs(_z(sums[lag:] * swings[:-lag])) > (3.5 if lag <= learners.LAGS else 4.5)]
         found += [
             short for short, long in SPELLS if _z(sums * (_mean_before(sums, short) - _mean_before(sums, long))) > 3.5
         ]
+        head, far = slice(MOST_ROWS // 10), range(NEAR_LAG + 1, min(MOST_LAG, rounds // 2))  # as many series take turns
+        found += [lag for lag in far if _z(sums[lag:][head] * swings[:-lag][head]) > 5]
         if found or _z(sums[1:] * sums[:-1]) > 4:
+            if max(sums[lag:] @ sums[:-lag] for lag in (1, *found)) > STRONG * (sums @ sums):
+                return float(np.ptp(forecasts.times))  # so few outcomes are in effect drawn that any span is possible
             lag = max(found, default=1)
             while lag < min(rounds // 2, 2000) and sums[lag:] @ sums[:-lag] > 0.05 * (sums @ sums):
                 lag += 1
             times, reach = forecasts.times[schedule.starts[:-1]], min(2 * lag, rounds - 1)
             return float(np.median(times[reach:] - times[:-reach]))
     return None
+
+
+def one_outcome_lately(forecasts: Forecasts) -> float | None:
+    """If the last events all came out one way, against long odds, the span of their forecasts.
+
+    That is how a file ends if it holds only the questions that were resolved in time.
+    """
+    firsts = _settled_events(forecasts)
+    outcome = forecasts.payoffs[:, firsts].argmax(axis=0)
+    others = np.flatnonzero(outcome != outcome[-1:])
+    if not len(others):
+        return None
+    run = firsts[forecasts.times[firsts] > forecasts.times[firsts[others[-1]]]]
+    span = forecasts.times[firsts[-1]] - forecasts.times[firsts[others[-1]]]
+    return float(span) if -np.log(forecasts.middle[outcome[-1], run]).sum() > 10 else None
 
 
 def delay_follows_outcome(forecasts: Forecasts) -> bool:
@@ -128,6 +144,23 @@ def _sampled(forecasts: Forecasts, spare: Table) -> tuple[Forecasts, Integers]:
     lines, read = forecasts.facts.table.origin.lines[forecasts.rows], spare.origin.lines
     chosen = np.flatnonzero(lines <= read[-1])
     return forecasts.take(chosen), read.searchsorted(lines[chosen])
+
+
+def _agreeing(keys: dict[str, Integers], outcome: Integers) -> tuple[dict[tuple[str, ...], Integers], int]:
+    """The smallest sets of columns whose groups each have one outcome, and how many sets were tried."""
+    found: dict[tuple[str, ...], Integers] = {}
+    tried = 0
+    for size, most in enumerate(MOST_KEYS, 1):
+        for names in combinations([name for name in keys if (name,) not in found][:most], size):
+            if any(part in found for part in combinations(names, 2)):
+                continue
+            tried += 1
+            shape = [keys[name].max() + 1 for name in names]
+            if _agree(np.ravel_multi_index([keys[name][:1000] for name in names], shape), outcome[:1000]):
+                key = np.ravel_multi_index([keys[name] for name in names], shape)
+                if _agree(key, outcome):
+                    found[names] = key
+    return found, tried
 
 
 def _agree(key: Integers, outcome: Integers) -> bool:

@@ -37,7 +37,7 @@ def of_tournament(tournament: Tournament) -> list[list[str]]:
     forecasts, options, table = tournament.forecasts, tournament.options, tournament.verdicts
     rejected = len(tournament.rejected)
     verdict = [
-        f"{rejected:,} of {count(len(table), 'forecaster')} {'is' if rejected == 1 else 'are'} rejected, "
+        f"{rejected:,} of {count(len(table), 'forecaster')} {'is' if 1 in (rejected, len(table)) else 'are'} rejected, "
         f"with the false discovery rate held at {options.alpha:g}.",
         "Not being rejected does not show that a forecaster is right."
         if tournament.can_reject
@@ -87,10 +87,6 @@ def _assumed(forecasts: Forecasts, options: Options) -> list[str]:
     lines, facts = [assumptions(options, forecasts), *forecasts.facts.notes], forecasts.facts
     if options.rounding:
         lines.append(f"Each forecast was taken to be right only to within {options.rounding / 2:g}.")
-    elif options.rounding is None and (certain := int((forecasts.asks == facts.grid / 2).any(axis=0).sum())):
-        lines.append(
-            f"In {count(certain, 'forecast')}, a stated 0 or 1 was taken to mean within {facts.grid / 2:g} of it."
-        )
     if not forecasts.settled.all():
         void = facts.table.origin.assignment("blank", "void")
         lines.append(f"Stakes on open events count as lost. If being blank says nothing of an outcome, give {void}.")
@@ -194,16 +190,22 @@ def _comparisons(tournament: Tournament) -> list[str]:
     leader, level = table["first"].iloc[0], f"{1 - options.alpha:.0%}"
     leading = table[table["first"] == leader].head(MOST_LISTED)
     lines = [f"{leader}'s Brier score less each other's, with {level} intervals that hold at all times:"]
-    for row in leading.to_dict("records"):
+    telling = leading["high"] - leading["low"] < 2
+    for row in leading[telling].to_dict("records"):
         better = ", so it is better" if row["high"] < 0 else ", so it is worse" if row["low"] > 0 else ""
         interval = f"{row['difference']:z.4f} ({row['low']:z.4f} to {row['high']:z.4f})"
-        lines.append(f"  {row['second']}: {interval} on {count(row['questions'], 'question')}{better}")
-    if not options.independent and (leading["high"] - leading["low"]).min() > 1:
-        spell = tournament.forecasts.facts.table.origin.spell
-        lines.append(
-            f"Questions that are open together may be correlated. If they are not, give {spell('independent')}."
-        )
-    return lines
+        shared = count(row["questions"], "runner" if options.runner else "question")
+        lines.append(f"  {row['second']}: {interval} on {shared}{better}")
+    if not telling.all():
+        lines.append(f"  For {count((~telling).sum(), 'other forecaster')} the interval is still from -1 to 1.")
+    return lines + why_wide(tournament)
+
+
+def why_wide(tournament: Tournament) -> list[str]:
+    table, spell = tournament.comparisons, tournament.forecasts.facts.table.origin.spell
+    if tournament.options.independent or (table["high"] - table["low"]).min() <= 1:
+        return []
+    return [f"Questions that are open together may be correlated. If they are not, give {spell('independent')}."]
 
 
 def _costs(audit: Audit) -> list[str]:

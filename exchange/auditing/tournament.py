@@ -20,6 +20,7 @@ from .options import Options
 from .schedule import slots
 
 MAX_FORECASTERS = 10_000
+FEW = 0.2  # with under this share of the most that anyone answered, a score is mostly luck, and is ranked last
 ALL_PAIRS = 20  # with more forecasters than this, each is compared only with the first and the next in the ranking
 
 
@@ -79,7 +80,9 @@ class Tournament:
                 "rejected": pd.Series({name: name in self.rejected for name in self._rows}),
             }
         )
-        return table.sort_values(["relative_brier", "brier"], kind="stable").rename_axis("forecaster").reset_index()
+        table["few"] = (by_name.size() < FEW * by_name.size().max()).reindex(table.index, fill_value=True)
+        ranked = table.sort_values(["few", "relative_brier", "brier"], kind="stable").drop(columns="few")
+        return ranked.rename_axis("forecaster").reset_index()
 
     @cached_property
     def comparisons(self) -> pd.DataFrame:

@@ -23,6 +23,7 @@ def audit(
     outcome: Annotated[Several, _option("COL", "What happened; empty while it is not known.")] = None,
     outcomes: Annotated[Path | None, _option("FILE", "A second file with the outcomes, matched by --event.")] = None,
     ties: Annotated[Text, _option("RULE", "An outcome of 0.5 is half a win, a loss or void: half, loss, void.")] = None,
+    void: Annotated[Several, _option("VALUE,...", "Outcomes that mean no bet, such as -1.")] = None,
     blank: Annotated[Text, _option("RULE", "An empty outcome is open (the default) or void.")] = None,
     fractions: Annotated[bool, typer.Option("--fractions", help="Outcomes are shares, such as of a vote.")] = False,
     time: Annotated[Text, _option("COL", "When each forecast was made.")] = None,

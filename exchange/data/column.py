@@ -120,7 +120,7 @@ class Column:
         return self.map(lambda cell: plain(cell) in MISSING)
 
     def emptied(self, rows: Any) -> "Column":
-        return replace(self, cells=pc.if_else(rows, "", self.cells)) if rows.any() else self
+        return replace(self, cells=pc.if_else(rows, "" if self.is_text else None, self.cells)) if rows.any() else self
 
     def is_fractional(self) -> bool:
         """Whether its first cells look like measurements, and not like names or counts."""

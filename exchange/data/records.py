@@ -23,7 +23,8 @@ def read_records(path: Path, name: str) -> pd.DataFrame:
     except UnicodeDecodeError:
         raise
     except (ValueError, TypeError, RecursionError, pa.ArrowException) as error:
-        raise InputError(f"{name}: not readable as {'Parquet' if 'q' in suffix else 'JSON'}: {error}") from None
+        advice = "; if each line is a record, name the file .jsonl" if str(error).startswith("Extra data") else ""
+        raise InputError(f"{name}: not readable as {'Parquet' if 'q' in suffix else 'JSON'}: {error}{advice}") from None
 
 
 def _line(text: str, number: int) -> Any:

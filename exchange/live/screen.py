@@ -42,7 +42,9 @@ class Screen:
         path = ", ".join(world.exchange.tree.outcomes[outcome] for outcome in world.history[-4:])
         heading = f"{self.title}: step {world.exchange.step:,} of {simulation.setup.steps:,}"
         tables = [self._evidence(), self._seats(), self._books(), self._trades()]
-        return Group(Text(printable(heading + f"   lately {path}" * bool(path)), "bold"), Columns(tables, padding=(1, 3)))
+        return Group(
+            Text(printable(heading + f"   lately {path}" * bool(path)), "bold"), Columns(tables, padding=(1, 3))
+        )
 
     def _level(self, price: float, quantity: float) -> tuple[str, str]:
         size = next((f"{quantity / 10**power:.3g}{unit}" for power, unit in UNITS if quantity >= 10**power), None)

@@ -88,6 +88,43 @@ def losses_unrecorded(rng):
     return table(np.arange(600), p, np.where(y | (rng.random(600) < 0.5), y, np.nan))
 
 
+def simulated_long_shots(rng):
+    """Each revision is a count out of 10,000 draws."""
+    paths = np.c_[3 * rng.normal(size=40), 0.03 * rng.normal(size=(40, 39))].cumsum(axis=1)
+    p, y = norm.cdf(paths / np.sqrt(1 + 0.03**2 * np.arange(40)[::-1])), paths[:, -1] + rng.normal(size=40) > 0
+    question, day = np.indices(p.shape).reshape(2, -1)
+    return table(day, rng.binomial(10_000, p.ravel()) / 10_000, y[question], race=question)
+
+
+def three_keys(rng):
+    """A year, a state and a party name the question, and it is asked again at random times."""
+    p, question = rng.uniform(0.2, 0.8, 36), rng.integers(0, 36, 600)
+    keys = {"year": question // 12, "state": question // 3 % 4, "party": question % 3}
+    return table(np.arange(600), p[question], (rng.random(36) < p)[question], **keys)
+
+
+def no_keys(rng):
+    return three_keys(rng)[["date", "p", "y"]]
+
+
+def tickers(rng):
+    """Eighty prices take turns, each day, to be forecast a month ahead."""
+    prices = rng.normal(size=(45, 80)).cumsum(axis=0)
+    return table((np.arange(15)[:, None] + np.arange(80) / 1440).ravel(), 0.5, (prices[30:] > prices[:15]).ravel())
+
+
+def year_ahead(rng):
+    prices = rng.normal(size=750).cumsum()
+    return table(np.arange(500), 0.5, prices[250:] > prices[:500])
+
+
+def resolved_in_time(rng):
+    """Will it happen within 180 days? The file has only what was known on day 400, and no column says when."""
+    days, p = np.sort(rng.uniform(0, 400, 300)), rng.uniform(0.1, 0.7, 300)
+    waits = (-180 * rng.exponential(size=300) / np.log(1 - p)).clip(max=180)
+    return table(days, p, waits < 180)[days + waits <= 400]
+
+
 MORE = {
     each.__name__: each
     for each in (
@@ -100,6 +137,12 @@ MORE = {
         quarter_ahead,
         one_question,
         losses_unrecorded,
+        simulated_long_shots,
+        three_keys,
+        no_keys,
+        tickers,
+        year_ahead,
+        resolved_in_time,
     )
 }
 

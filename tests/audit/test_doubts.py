@@ -147,3 +147,27 @@ def test_a_hedge_saves_an_overconfident_rival_who_is_never_said_to_have_done_bet
     plain, hedged = (exchange.audit(table, **BARE, belief="q", hedge=each) for each in (False, True))
     assert plain.log_evidence < -100 and hedged.log_evidence > 50
     assert "did worse" in hedged.summary() and "did better" not in plain.summary() + hedged.summary()
+
+
+def test_a_file_that_ends_in_a_run_of_one_outcome_draws_a_question_though_its_events_are_independent():
+    table = right_forecasters.resolved_in_time(np.random.default_rng(0))
+    table["due"] = table["date"] + pd.Timedelta(days=180)
+    with pytest.raises(exchange.InputError, match="slow ones may be missing"):
+        exchange.audit(table, **BARE, independent=True, resolved="due")
+
+
+def test_swapped_labels_are_not_called_overconfidence():
+    rng = np.random.default_rng(0)
+    p = rng.uniform(0.1, 0.9, 300)
+    table = pd.DataFrame({"p": p, "y": rng.random(300) > p})
+    assert exchange.audit(table, forecast="p", outcome="y", in_order=True).diagnosis.flaw == "reversal"
+
+
+def test_a_named_void_is_no_bet_and_the_outcome_cannot_name_the_event():
+    table, options = pd.DataFrame({"p": [0.2, 0.7, 0.4], "y": [0, -1, 1]}), {"forecast": "p", "outcome": "y"}
+    kept = exchange.audit(table.drop(1), **options, in_order=True)
+    assert exchange.audit(table, **options, in_order=True, void="-1").log_evidence == kept.log_evidence
+    with pytest.raises(exchange.InputError, match="called off, name it with"):
+        exchange.audit(table, **options, in_order=True)
+    with pytest.raises(exchange.InputError, match="would void the test"):
+        exchange.audit(table, **options, in_order=True, event="y")

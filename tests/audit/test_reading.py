@@ -173,7 +173,7 @@ def test_workbooks(tmp_path):
         (table(y=[0, 3.5, 1]), {}, "line 3.*set `threshold`"),
         (table(y=["", "", ""]), {}, "no row has both"),
         (table(p=[0.5] * 3), {"event": "p"}, "line 3.*differs from '0' at line 2"),
-        (table(day=[1, 1, 2], y=[1] * 3), {"event": "y"}, "line 3: line 2 has the same event and time.*`where`"),
+        (table(day=[1, 1, 2], y=[1] * 3), {"event": "day"}, "line 3: line 2 has the same event and time.*`where`"),
         (CLEAN, {"forecast": None, "bid": "q", "ask": "p"}, "line 2.*bid above its ask"),
         (CLEAN, {"time": None}, "give `time`, or `in_order`"),
         (CLEAN, {"resolved": "day", "time": None, "in_order": True}, "`resolved` needs"),
