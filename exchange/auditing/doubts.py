@@ -198,6 +198,8 @@ def _late_outcomes(forecasts: Forecasts, options: Options) -> Doubt | None:
     if options.independent:
         return Doubt(causes[0], changes, {"known_after": "next"}, True) if changes else None
     if later := signs.later_dates(forecasts, options):
+        if changes.get("event") == options.forecast:  # equal forecasts are a rougher sign than dates, and may clash
+            causes, changes = [], {}
         causes.append(f"column {later[0].column!r} has times after the next forecast's")
         changes |= {"resolved": later[0].column, **({"dates": later[0].order} if later[0].order else {})}
     if not changes and signs.one_outcome(forecasts):

@@ -62,7 +62,7 @@ def shared_outcomes(forecasts: Forecasts, options: Options) -> list[str]:
     keys = {name: key for name, key in keys.items() if 1 < np.unique(key).size < len(key)}
     outcome, rounds = sample.payoffs.argmax(axis=0), np.unique(sample.times, return_inverse=True)[1]
     agreeing, tried = _agreeing(keys, outcome)
-    if len(options.forecast) == 1 and _agree(same := pd.factorize(sample.middle[0])[0], outcome):
+    if not agreeing and len(options.forecast) == 1 and _agree(same := pd.factorize(sample.middle[0])[0], outcome):
         keys[options.forecast[0]] = agreeing[(options.forecast[0],)] = same
     bar, best = math.log(100 * (2 + tried)), list[str]()
     for names, key in agreeing.items():
