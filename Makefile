@@ -19,6 +19,7 @@ lint: .venv/.built .venv/.lint
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python .ci/circles.py exchange agents scenarios
 
 bench: .venv/.built .venv/.peers
 	$(BIN)/python benchmarks/engine.py

@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass
 
-from exchange import BUY, SELL, Agent, View
-from exchange.sim.agent import Positive
+from exchange import BUY, SELL, Agent, Positive, View
 
 from .limits import WholeTree
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from exchange import CrowdView, Population
-from exchange.sim.agent import Positive, Probability
+from exchange import CrowdView, Population, Positive, Probability
 
 from .traders import middle
 

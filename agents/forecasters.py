@@ -7,11 +7,9 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from exchange import Forecaster, Model, Outlook, View
-from exchange.errors import SettingError
-from exchange.sim.agent import Count, Positive
+from exchange import Count, Forecaster, Model, Outlook, Positive, SettingError, View
+from exchange.arrays import Floats
 from exchange.theory.distortions import distort, stepwise
-from exchange.theory.layout import Floats
 
 from .limits import MAX_PROBABILITIES
 

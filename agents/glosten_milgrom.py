@@ -5,10 +5,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from exchange import Outlook, View
-from exchange.errors import SettingError
-from exchange.sim.agent import Positive, Probability
-from exchange.theory.layout import Floats
+from exchange import Outlook, Positive, Probability, SettingError, View
+from exchange.arrays import Floats
 
 from .forecasters import ModelForecaster
 

@@ -6,11 +6,10 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from exchange import Model
-from exchange.errors import SettingError, suggest
-from exchange.sim.agent import Count, Positive, Probability
+from exchange import Count, Model, Positive, Probability, SettingError
+from exchange.arrays import Floats, Integers
+from exchange.errors import suggest
 from exchange.theory.distortions import stepwise
-from exchange.theory.layout import Floats, Integers
 
 from .limits import MAX_PROBABILITIES
 

@@ -5,10 +5,8 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from exchange import Forecaster, Outlook, Sceptic, Situation
-from exchange.errors import SettingError
-from exchange.sim.agent import Count
-from exchange.theory.layout import Integers
+from exchange import Count, Forecaster, Outlook, Sceptic, SettingError, Situation
+from exchange.arrays import Integers
 from exchange.theory.randomised.games import BinarySceptic, honest
 from exchange.theory.randomised.sceptics import bins, calibration
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from exchange.data.history import Format, read_history
+from exchange.data.price_history import Format, read_history
 from exchange.data.prices import Scale
 from exchange.data.times import DateOrder
-from exchange.sim.agent import Replay
+from exchange.sim.recorded import RecordedQuotes
 
 
-class Recorded(Replay):
+class Recorded(RecordedQuotes):
     """Quotes a venue's exported prices, for a market read as a forecaster (Wolfers and Zitzewitz 2004)."""
 
     def __init__(

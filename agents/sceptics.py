@@ -7,11 +7,10 @@ from typing import Annotated
 import numpy as np
 from msgspec import Meta
 
-from exchange import Model, Sceptic, Situation
-from exchange.sim.agent import Count, Positive
+from exchange import Count, Model, Positive, Sceptic, Situation
+from exchange.arrays import Floats
 from exchange.theory.distortions import SHIFTS, SLOPES, distort, tilts
 from exchange.theory.kelly import log_optimal
-from exchange.theory.layout import Floats
 from exchange.theory.learners import LATELY, SIZES, Learners, cells, corrected, tracked
 
 from .limits import MAX_MIXED_OUTCOMES

@@ -6,10 +6,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from exchange import BUY, SELL, Agent, Model, View
-from exchange.errors import SettingError, suggest
-from exchange.sim.agent import Positive, Probability
-from exchange.sim.public import Public
+from exchange import BUY, SELL, Agent, Model, Positive, Probability, SettingError, View
+from exchange.errors import suggest
+from exchange.sim.views.market import Public
 
 from .limits import WholeTree
 

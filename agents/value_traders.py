@@ -3,8 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from exchange import BUY, SELL, Agent, View
-from exchange.sim.agent import Positive, Probability
+from exchange import BUY, SELL, Agent, Positive, Probability, View
 
 
 @dataclass(kw_only=True, eq=False)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 from joblib import Parallel, delayed
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests/audit"))
+sys.path.extend(str(Path(__file__).parents[1] / "tests" / name) for name in ("auditing", "support"))
 
 from right_forecasters import answered
 from test_doubts import BARE, FLAWED, RIGHT

@@ -22,8 +22,9 @@ from pathlib import Path
 import aiomqtt
 
 import exchange
-from exchange.live import brokers, mosquitto, tickets
-from exchange.live.journal import Entry, Journal
+from exchange.live import tickets
+from exchange.live.mqtt import launch, mosquitto
+from exchange.live.server.journal import Entry, Journal
 
 ROUNDS, TRIPS, BATCHES, BATCH = 5, 1500, 60, 1000
 FLOOD_RATE, FLOOD_SECONDS = 10_000, 4  # queries a second, and for how long
@@ -46,25 +47,25 @@ def client(ticket):
 
 
 async def echo(ticket):
-    async with client(ticket) as link:
-        await link.subscribe(ticket.topics.requests)
-        async for message in link.messages:
-            await link.publish(message.topic.value.replace("/in/", "/out/"), message.payload)
+    async with client(ticket) as connection:
+        await connection.subscribe(ticket.topics.requests)
+        async for message in connection.messages:
+            await connection.publish(message.topic.value.replace("/in/", "/out/"), message.payload)
 
 
 class Seat:
-    def __init__(self, link, ticket):
-        self.link, self.topics, self.ids = link, ticket.topics, count(1)
+    def __init__(self, connection, ticket):
+        self.connection, self.topics, self.ids = connection, ticket.topics, count(1)
 
     async def ask(self, **request):
         number = next(self.ids)
-        await self.link.publish(self.topics.requests, json.dumps({"id": number, **request}))
+        await self.connection.publish(self.topics.requests, json.dumps({"id": number, **request}))
         while True:
-            if (reply := json.loads((await anext(self.link.messages)).payload)).get("id") == number:
+            if (reply := json.loads((await anext(self.connection.messages)).payload)).get("id") == number:
                 return reply
 
     async def join(self):
-        await self.link.subscribe(self.topics.private)
+        await self.connection.subscribe(self.topics.private)
         while True:
             try:
                 return await asyncio.wait_for(self.ask(op="hello"), 0.5)
@@ -104,16 +105,18 @@ async def drive(issued, trading):
 
 async def flood(ticket):
     """Says when it has begun, and at the end how many replies it has had."""
-    async with client(ticket) as link:
-        await Seat(link, ticket).join()
+    async with client(ticket) as connection:
+        await Seat(connection, ticket).join()
         print(flush=True)
         start, sent = time.perf_counter(), 0
         while (elapsed := time.perf_counter() - start) < FLOOD_SECONDS:
             while sent < elapsed * FLOOD_RATE:
                 sent += 1
-                link._client.publish(ticket.topics.requests, b'{"op": "cash", "id": %d}' % sent)  # with no waiting
+                connection._client.publish(
+                    ticket.topics.requests, b'{"op": "cash", "id": %d}' % sent
+                )  # with no waiting
             await asyncio.sleep(0.001)
-        print(len(link.messages), flush=True)
+        print(len(connection.messages), flush=True)
 
 
 async def beside_a_flood(issued, flooder):
@@ -127,8 +130,8 @@ async def beside_a_flood(issued, flooder):
             await asyncio.sleep(0.01)
         return found
 
-    async with client(issued["a"]) as link:
-        seat = Seat(link, issued["a"])
+    async with client(issued["a"]) as connection:
+        seat = Seat(connection, issued["a"])
         await seat.join()
         alone = await trips(1)
         with running(sys.executable, __file__, "flood", flooder, stdout=subprocess.PIPE) as process:
@@ -217,7 +220,7 @@ def lockstep(folder):
 def main(folder):
     (folder / "scenario.toml").write_text(SCENARIO)
     address = tickets.Broker("127.0.0.1", 0)
-    with closing(brokers.Embedded(address, folder / "tickets", {"a": "remote", "b": "remote"})) as embedded:
+    with closing(launch.Embedded(address, folder / "tickets", {"a": "remote", "b": "remote"})) as embedded:
         tickets.save(folder / "tickets", embedded.tickets)
         compare("embedded", folder, embedded.tickets)
     if shutil.which("mosquitto"):

@@ -7,7 +7,7 @@ import tempfile
 import time
 
 import exchange
-from exchange.study.scenario import Scenario
+from exchange.scenario.scenario import Scenario
 
 ALONE = {"agents.crowd.count": 0}
 

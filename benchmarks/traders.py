@@ -14,7 +14,7 @@ import numpy as np
 from bourse.step_sim.agents import NumpyRandomAgents, RandomAgent
 
 import exchange
-from exchange.study.scenario import Scenario
+from exchange.scenario.scenario import Scenario
 
 ROUNDS = 5
 TICKS, LOTS = (10, 100), (20, 50)

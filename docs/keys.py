@@ -12,7 +12,7 @@ import typing
 from msgspec import inspect as types
 
 from exchange.core.rules import Fees
-from exchange.study import schema
+from exchange.scenario import schema
 
 INTRODUCTION = """# Scenario keys
 

@@ -49,4 +49,5 @@ def suggest(name: object, choices: Iterable[object]) -> str:
     if nearest:
         return f"did you mean {names[nearest[0]]!r}?"
     shown = list(names.values())
-    return f"choose from {', '.join(shown[:30])}{', ...' * (len(shown) > 30)}" if shown else "there are none"
+    shown = shown if len(shown) <= 30 else [*shown[:30], "..."]
+    return f"choose from {', '.join(shown)}" if shown else "there are none"

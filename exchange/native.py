@@ -17,9 +17,10 @@ COMPILED = (
     "core/*.py",
     "theory/kelly.py",
     "auditing/account.py",
-    *(f"sim/{n}.py" for n in ("rounding", "public", "outlook", "view", "cohort")),
+    "venue/mechanism.py",
+    *(f"sim/{n}.py" for n in ("rounding", "cohort", "views/market", "views/account", "views/trading")),
 )
-PROBE = "exchange.core.table"  # it uses librt, and imports no other compiled module
+PROBE = "exchange.core.int_map"  # it uses librt, and imports no other compiled module
 INTERPRETED = ("__init__.py", "frames.py", "refusals.py", "rules.py")
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 import exchange
-from exchange.report.page import Page, Section
+from exchange.figures.page import Page, Section
 
 FIGURES = {
     "spread": "steps",

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arrays import Integers
 from ..terminal import printable
 from ..theory.evidence import e_value, first_rejection, for_json
-from ..theory.layout import Integers
 from . import summary, tables
 from .betting import Record, impossible, play
 from .bettors import Bettors
@@ -182,7 +182,7 @@ class Audit:
         from .report import audit_page
 
         write_folder(folder, self.options, self.to_json(), {name: getattr(self, name) for name in TABLES})
-        audit_page(self).save(folder / "report.html")
+        audit_page(self, summary.of_audit(self)).save(folder / "report.html")
 
     def _play(
         self,

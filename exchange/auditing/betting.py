@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arrays import Floats, Integers
 from ..data.prices import Quotes
-from ..theory.layout import Floats, Integers
 from .bettors import Bettors
 from .futures import trade_futures
 from .rounds import settle_at_once

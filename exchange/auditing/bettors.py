@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats, Integers
 from ..theory import learners
 from ..theory.distortions import SLOPES, distort, tilts
-from ..theory.layout import Floats, Integers
 from .forecasts import LEAST, Forecasts
 from .schedule import Schedule
 

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import gammainc, gammaln
 
-from ..theory.layout import Floats, Integers
+from ..arrays import Floats, Integers
 
 SCALE = 2.0  # a difference of Brier scores lies between -1 and 1
 TIGHTEST_AT = 10.0  # in summed squared deviations

@@ -11,14 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import log_expit, logit, xlogy
 
+from ..arrays import Floats, Integers
 from ..theory import learners
-from ..theory.layout import Floats, Integers
+from ..words import count
 from .betting import Record
 from .bettors import Bettors, Grouping, groupings, learner_cells, previous_rows
 from .forecasts import LEAST, Forecasts
 from .options import Options
 from .schedule import Schedule
-from .words import count, moment
+from .words import moment
 
 PRICE = 3.0  # in log likelihood, of one fitted number
 SHIFTS = np.arange(-80, 81) / 10

@@ -10,10 +10,11 @@ import pandas as pd
 
 from ..data.times import DAY
 from ..errors import InputError
+from ..words import count
 from . import signs
 from .forecasts import Forecasts, NothingToTest
 from .options import Options
-from .words import count, moment
+from .words import moment
 
 Settings = dict[str, Any]
 COARSE = 0.01  # forecasts on a grid of this or more may seem to bounce as they are revised

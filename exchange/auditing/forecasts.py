@@ -7,17 +7,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from ..arrays import Floats, Integers, inside
 from ..data.prices import Quotes
 from ..data.table import Table
 from ..errors import InputError
-from ..theory.layout import Floats, Integers, inside
+from ..words import count
 from . import timing
 from .loading import codes
 from .options import Options
 from .outcomes import read_outcomes
 from .quoting import read_belief, read_quotes, unequal_sums, with_rounding
 from .runners import priced_together, read_winners
-from .words import count, moment
+from .words import moment
 
 LEAST = 1e-30  # keeps beliefs above 0. It is never a price
 MAX_GROUPS = 100_000

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..arrays import Floats
 from ..data.prices import Quotes
-from ..theory.layout import Floats
 from .account import Account, Board
 from .bettors import Bettors
 from .schedule import Schedule, slots

@@ -7,10 +7,10 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from ..arrays import Integers
 from ..data.column import Column, find_label, plain
 from ..data.table import Table, read_table
 from ..errors import InputError, suggest
-from ..theory.layout import Integers
 from .options import Options
 
 Source = Path | pd.DataFrame

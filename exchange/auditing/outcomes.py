@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..data.column import MISSING, Column, find_label, plain, readings
 from ..data.prices import mirrored
-from ..data.series import check_thresholds, outcome_index
+from ..data.reality import check_thresholds, outcome_index
 from ..data.table import Table
 from ..errors import InputError, SettingError
-from ..theory.layout import Floats
 from .options import Options
 
 WORDS = {

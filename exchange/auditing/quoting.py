@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..arrays import Floats
 from ..data.column import Column
 from ..data.prices import Quotes, from_closes, from_sides, mirrored, read_prices, with_implied_bids
 from ..data.table import Table
-from ..theory.layout import Floats
+from ..words import count
 from .options import Options
-from .words import count
 
 GRIDS = (0.1, 0.05, 0.01, 1e-3, 1e-4, 1e-5, 1e-6)
 LONG_SHOT, NOISE = 0.02, 0.002

@@ -9,20 +9,17 @@ import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 
-from ..report import style
-from ..report.page import Page, Section
-from .summary import of_audit, of_tournament, why_wide
+from ..figures import style
+from ..figures.page import Page, Section, headed
 
 if TYPE_CHECKING:
     from .audit import Audit
-    from .tournament import Tournament
 
 MOST_DRAWN = 40
-MOST_ROWS = 200
 
 
-def audit_page(audit: Audit) -> Page:
-    (heading,), (finding, *verdict), found, assumed = of_audit(audit)
+def audit_page(audit: Audit, summary: list[list[str]]) -> Page:
+    (heading,), (finding, *verdict), found, assumed = summary
     sections = [
         Section(
             "Evidence",
@@ -39,74 +36,16 @@ def audit_page(audit: Audit) -> Page:
             "Which bets did best",
             "The best bettor on each kind of flaw, before costs. They were picked afterwards, so these figures "
             "describe the error and are not e-values.",
-            table=_headed(audit.flaws[audit.flaws["peak_log_capital"] >= 0.01].round(2)),
+            table=headed(audit.flaws[audit.flaws["peak_log_capital"] >= 0.01].round(2)),
         ),
         Section(
             "Costs",
             "The same test with a spread (ask minus bid) added around each forecast"
             + (f", on top of the costs of {audit.options.venue}." if audit.options.venue else "."),
-            table=_headed(audit.costs.replace({"rejected": {True: "yes", False: "no"}})),
+            table=headed(audit.costs.replace({"rejected": {True: "yes", False: "no"}})),
         ),
     ]
     return Page(f"Audit of {heading}", finding, [*verdict, *found, *assumed], sections)
-
-
-def tournament_page(tournament: Tournament) -> Page:
-    (heading,), (finding, *verdict), _, _, assumed = of_tournament(tournament)
-    verdicts, comparisons = tournament.verdicts, tournament.comparisons
-    level = f"{1 - tournament.options.alpha:.0%}"
-    sections = [
-        Section(
-            "Ranking",
-            "The mean Brier score of each forecaster's first forecasts, less that of everyone on the same questions. "
-            "Low is good. A forecaster can score well and still be rejected, since the test is of calibration. "
-            "Each test stops once it is sure to reject. Audit one forecaster alone for its full evidence and its flaw.",
-            [_ranking(verdicts.head(MOST_DRAWN))],
-            _headed(verdicts.replace({"rejected": {True: "yes", False: "no"}}).head(MOST_ROWS)),
-        )
-    ]
-    if len(comparisons):
-        text = (
-            f"The first forecaster's Brier score less the second's, on the questions that they share. Each {level} "
-            "interval holds however often you look, but for its own pair alone. Below 0, the first is better."
-        )
-        text = " ".join([text, *why_wide(tournament)])
-        sections.append(Section("Comparisons", text, [_differences(comparisons)], _headed(comparisons.head(MOST_ROWS))))
-    return Page(f"Audit of {heading}", finding, [*verdict, *assumed], sections)
-
-
-def _ranking(table: pd.DataFrame) -> go.Figure:
-    shared = table["relative_brier"].notna().any()
-    figure = style.figure(
-        "Brier score less the field's" if shared else "Brier score", "", height=130 + 26 * len(table), showlegend=True
-    )
-    names = table["forecaster"].map(style.plain)
-    figure.update_yaxes(type="category", categoryorder="array", categoryarray=names[::-1], ticksuffix="  ")
-    for rejected, own in table.groupby("rejected"):
-        figure.add_scatter(
-            x=own["relative_brier" if shared else "brier"],
-            y=names[own.index],
-            name="rejected" if rejected else "not rejected",
-            mode="markers",
-            marker={"size": 11, "color": style.colour(int(bool(rejected))), "symbol": "x" if rejected else "circle"},
-        )
-    return figure
-
-
-def _differences(table: pd.DataFrame) -> go.Figure:
-    leader = table["first"].iloc[0]
-    own = table[table["first"] == leader].head(MOST_DRAWN)
-    figure = style.figure(f"{leader}'s Brier score less the other's", "", height=130 + 26 * len(own))
-    figure.update_yaxes(type="category", autorange="reversed", ticksuffix="  ")
-    error = {"array": own["high"] - own["difference"], "arrayminus": own["difference"] - own["low"], "thickness": 1.2}
-    figure.add_scatter(
-        x=own["difference"], y=own["second"].map(style.plain), error_x=error, mode="markers", marker_size=9
-    )
-    return figure.add_vline(0, line={"dash": "dash", "color": style.GREY, "width": 1})
-
-
-def _headed(table: pd.DataFrame) -> pd.DataFrame:
-    return table.rename(columns=lambda name: name.replace("_", " "))
 
 
 def _evidence(audit: Audit) -> go.Figure:

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ..arrays import Floats, Integers
 from ..data.prices import Quotes
-from ..theory.layout import Floats, Integers
 from .account import FADING, NEARLY_ALL
 from .bettors import Bettors
 from .schedule import Schedule

@@ -3,13 +3,13 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats, Integers
 from ..data.column import plain
 from ..data.prices import SLACK, Quotes, mirrored
 from ..data.table import Table
-from ..theory.layout import Floats, Integers
+from ..words import count
 from .options import Options
 from .outcomes import WORDS, Outcomes, shares, void_rows
-from .words import count
 
 Mask = NDArray[np.bool_]
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..theory.layout import Floats, Integers
+from ..arrays import Floats, Integers
 from .forecasts import Forecasts
 
 

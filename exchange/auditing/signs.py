@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats, Integers
 from ..data.table import Table
 from ..data.times import DateOrder, date_columns
 from ..theory import learners
-from ..theory.layout import Floats, Integers
 from .bettors import previous_rows
 from .forecasts import Forecasts
 from .options import Options

@@ -9,51 +9,25 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from ..theory.evidence import e_value, first_rejection
+from ..words import NOT_SHOWN_RIGHT, count, verdict
 from .betting import Record
 from .forecasts import Forecasts
 from .options import Options
-from .words import count, moment
+from .words import moment
 
 if TYPE_CHECKING:
     from .audit import Audit
-    from .tournament import Tournament
-
-MOST_LISTED = 30
 
 
 def of_audit(audit: Audit) -> list[list[str]]:
     """The heading, the verdict, the flaw and the costs, and the assumptions."""
     found = [*_where_wrong(audit), *_costs(audit)]
     return [
-        [_heading(audit.forecasts, audit.options)],
+        [heading_of(audit.forecasts, audit.options)],
         _verdict(audit),
         found,
-        _assumed(audit.forecasts, audit.options),
+        assumed_lines(audit.forecasts, audit.options),
     ]
-
-
-def of_tournament(tournament: Tournament) -> list[list[str]]:
-    """The heading, the verdict, the ranking, the comparisons, and the assumptions."""
-    forecasts, options, table = tournament.forecasts, tournament.options, tournament.verdicts
-    rejected = len(tournament.rejected)
-    verdict = [
-        f"{rejected:,} of {count(len(table), 'forecaster')} {'is' if 1 in (rejected, len(table)) else 'are'} rejected, "
-        f"with the false discovery rate held at {options.alpha:g}.",
-        "Not being rejected does not show that a forecaster is right."
-        if tournament.can_reject
-        else _powerless(forecasts, options),
-    ]
-    shown = table.head(MOST_LISTED).assign(
-        log_evidence=table["log_evidence"].map(e_value), rejected=table["rejected"].map({True: "yes", False: "no"})
-    )
-    shown.columns = ["forecaster", "forecasts", "Brier", "less the field's", "e-value", "rejected"]
-    ranking = [
-        f"  {line}" for line in shown.to_string(index=False, float_format="{:z.4f}".format, na_rep="-").splitlines()
-    ]
-    if len(table) > MOST_LISTED:
-        ranking.append(f"  and {len(table) - MOST_LISTED:,} more")
-    heading = f"{_heading(forecasts, options)}, by {count(len(table), 'forecaster')}"
-    return [[heading], verdict, ranking, _comparisons(tournament), _assumed(forecasts, options)]
 
 
 def assumptions(options: Options, forecasts: Forecasts) -> str:
@@ -83,7 +57,7 @@ def assumptions(options: Options, forecasts: Forecasts) -> str:
     return f"{order}; {rows}. An outcome was known {known}, and events that are open together share one bankroll."
 
 
-def _assumed(forecasts: Forecasts, options: Options) -> list[str]:
+def assumed_lines(forecasts: Forecasts, options: Options) -> list[str]:
     lines, facts = [assumptions(options, forecasts), *forecasts.facts.notes], forecasts.facts
     if options.rounding:
         lines.append(f"Each forecast was taken to be right only to within {options.rounding / 2:g}.")
@@ -93,7 +67,7 @@ def _assumed(forecasts: Forecasts, options: Options) -> list[str]:
     return lines
 
 
-def _heading(forecasts: Forecasts, options: Options) -> str:
+def heading_of(forecasts: Forecasts, options: Options) -> str:
     heading = f"{Path(forecasts.facts.table.origin.name).name}: {count(len(forecasts), 'forecast')}"
     if options.event or options.leads:
         heading += f" of {count(len(np.unique(forecasts.questions)), 'event')}"
@@ -112,19 +86,12 @@ def _verdict(audit: Audit) -> list[str]:
             f"The forecaster is refuted outright: at {forecasts.place(first)} it gave probability 0 to "
             f"{forecasts.facts.names[outcome]!r}, which happened{more}."
         )
-    if audit.rejecting_round is None:
-        lines.append(
-            f"{after} forecaster is not rejected at level {alpha:g}: the evidence never reached {1 / alpha:.4g}."
-        )
-        if audit.can_reject:
-            lines.append("That does not show that its forecasts are right, only that this sceptic found too little.")
-        else:
-            lines.append(f"That does not show that its forecasts are right. {_powerless(forecasts, audit.options)}")
-    else:
-        lines.append(
-            f"{after} forecaster is rejected at level {alpha:g}: "
-            f"the evidence reached {1 / alpha:.4g} {_when(audit, audit.rejecting_round)}."
-        )
+    when = None if audit.rejecting_round is None else _when(audit, audit.rejecting_round)
+    lines.append(verdict(f"{after} forecaster", alpha, when))
+    if when is None and audit.can_reject:
+        lines.append(f"{NOT_SHOWN_RIGHT}, only that this sceptic found too little.")
+    elif when is None:
+        lines.append(f"{NOT_SHOWN_RIGHT}. {powerless(forecasts, audit.options)}")
     lines.append(f"The {_figures(audit.record)}.")
     if audit.allows_for_rounding and not audit.options.rounding:
         record = audit.with_rounding
@@ -135,7 +102,7 @@ def _verdict(audit: Audit) -> list[str]:
     return lines
 
 
-def _powerless(forecasts: Forecasts, options: Options) -> str:
+def powerless(forecasts: Forecasts, options: Options) -> str:
     spell = forecasts.facts.table.origin.spell
     sentence = "This test cannot reject: it would have fallen short even if every bet had won."
     if options.independent or np.unique(forecasts.questions).size < 5:
@@ -181,44 +148,18 @@ def _where_wrong(audit: Audit) -> list[str]:
     return lines
 
 
-def _comparisons(tournament: Tournament) -> list[str]:
-    table, options = tournament.comparisons, tournament.options
-    if table.empty:
-        spell = tournament.forecasts.facts.table.origin.spell
-        advice = "" if options.event else f"; name the questions with {spell('event')}"
-        return [f"No two forecasters share a settled question{advice}."]
-    leader, level = table["first"].iloc[0], f"{1 - options.alpha:.0%}"
-    leading = table[table["first"] == leader].head(MOST_LISTED)
-    lines = [f"{leader}'s Brier score less each other's, with {level} intervals that hold at all times:"]
-    telling = leading["high"] - leading["low"] < 2
-    for row in leading[telling].to_dict("records"):
-        better = ", so it is better" if row["high"] < 0 else ", so it is worse" if row["low"] > 0 else ""
-        interval = f"{row['difference']:z.4f} ({row['low']:z.4f} to {row['high']:z.4f})"
-        shared = count(row["questions"], "runner" if options.runner else "question")
-        lines.append(f"  {row['second']}: {interval} on {shared}{better}")
-    if not telling.all():
-        lines.append(f"  For {count((~telling).sum(), 'other forecaster')} the interval is still from -1 to 1.")
-    return lines + why_wide(tournament)
-
-
-def why_wide(tournament: Tournament) -> list[str]:
-    table, spell = tournament.comparisons, tournament.forecasts.facts.table.origin.spell
-    if tournament.options.independent or (table["high"] - table["low"]).min() <= 1:
-        return []
-    return [f"Questions that are open together may be correlated. If they are not, give {spell('independent')}."]
-
-
 def _costs(audit: Audit) -> list[str]:
     options, lines = audit.options, []
     if audit.has_costs:
-        costs = [f"a spread of {options.spread:g}"] * bool(options.spread)
-        costs += [f"the ticks and fees of {options.venue}"] * bool(options.venue)
+        costs = [f"a spread of {options.spread:g}"] if options.spread else []
+        if options.venue:
+            costs.append(f"the ticks and fees of {options.venue}")
         before = audit.before_costs.log_evidence[-1]
         lines.append(
             f"Log evidence is {before:.3f} before costs, and {audit.log_evidence:.3f} with {' and '.join(costs)}."
         )
     if (spread := audit.break_even_spread) is not None:
-        on_top = f", on top of the costs of {options.venue}" * bool(options.venue)
+        on_top = f", on top of the costs of {options.venue}" if options.venue else ""
         if spread == 0:
             lines.append("The rejection is lost to these costs even with no spread.")
         elif spread < 1:

@@ -6,11 +6,11 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ..arrays import Floats, Integers
 from ..data.column import Column, Origin, plain
 from ..data.table import Table
 from ..data.times import DAY, Times, has_clock, off_utc, read_times
 from ..errors import InputError
-from ..theory.layout import Floats, Integers
 from .options import DURATION, Options
 
 LEAD_UNITS = {"hours": DAY / 24, "days": DAY, "weeks": 7 * DAY}

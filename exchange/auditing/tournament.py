@@ -9,15 +9,16 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..arrays import Floats, Integers
 from ..errors import InputError, suggest
 from ..terminal import printable
 from ..theory.evidence import for_json
-from ..theory.layout import Floats, Integers
 from . import brier, summary
 from .audit import Audit, write_folder
 from .forecasts import Forecasts
 from .options import Options
 from .schedule import slots
+from .tournament_summary import of_tournament
 
 MAX_FORECASTERS = 10_000
 FEW = 0.2  # with under this share of the most that anyone answered, a score is mostly luck, and is ranked last
@@ -62,7 +63,7 @@ class Tournament:
         return f"has {len(self.rejected):,} of {len(self._rows):,} forecasters rejected"
 
     def summary(self) -> str:
-        return printable("\n\n".join("\n".join(lines) for lines in summary.of_tournament(self) if lines))
+        return printable("\n\n".join("\n".join(lines) for lines in of_tournament(self) if lines))
 
     @cached_property
     def verdicts(self) -> pd.DataFrame:
@@ -109,6 +110,13 @@ class Tournament:
         columns = dict(zip(("difference", "low", "high"), figures, strict=True))
         return pd.DataFrame({"questions": rounds["questions"].cumsum().to_numpy(), **columns})
 
+    def why_wide(self) -> list[str]:
+        """A sentence of advice, if the intervals say little."""
+        if self.options.independent or (self.comparisons["high"] - self.comparisons["low"]).min() <= 1:
+            return []
+        option = self.forecasts.facts.table.origin.spell("independent")
+        return [f"Questions that are open together may be correlated. If they are not, give {option}."]
+
     def to_json(self) -> dict[str, Any]:
         def records(table: pd.DataFrame) -> list[dict[Any, Any]]:
             rows = table.to_dict("records")
@@ -124,10 +132,10 @@ class Tournament:
         }
 
     def write(self, folder: Path) -> None:
-        from .report import tournament_page
+        from .tournament_report import tournament_page
 
         write_folder(folder, self.options, self.to_json(), {"verdicts": self.verdicts, "comparisons": self.comparisons})
-        tournament_page(self).save(folder / "report.html")
+        tournament_page(self, of_tournament(self)).save(folder / "report.html")
 
     @cached_property
     def _scores(self) -> pd.DataFrame:

@@ -1,10 +1,6 @@
-"""Numbers and times as an audit's sentences give them."""
+"""Times as an audit's sentences give them."""
 
 import numpy as np
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}" if number == 1 else f"{number:,} {noun}s"
 
 
 def moment(time: float, is_date: bool) -> str:

@@ -11,7 +11,7 @@ from .options import AsJson, Settings, overrides
 from .outcome import print_run
 
 if TYPE_CHECKING:
-    from ..study.result import Result
+    from ..results.result import Result
 
 Scenario = Annotated[str, typer.Argument(help="A TOML file, a shipped name such as remote, or a run to resume.")]
 Tickets = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of tickets; by default, .tickets.")]
@@ -50,7 +50,7 @@ def serve(
     as_json: AsJson = False,
 ) -> None:
     """Run a scenario whose remote agents join over MQTT."""
-    from ..live import serving
+    from ..live.server import serving
 
     def run() -> "Result":
         return serving.serve(
@@ -83,7 +83,7 @@ def connect(
     ] = False,
 ) -> None:
     """Run an agent in a seat of a served market."""
-    from ..live import client
+    from ..live.client import connect as client
 
     end = client.connect(kind, ticket, set=overrides(settings), cancel_on_disconnect=cancel_on_disconnect, say=say)
     print(f"The run ended after {end['steps']:,} steps. Its digest is {end['digest']}")
@@ -101,7 +101,7 @@ def tickets(
     ] = None,
 ) -> None:
     """Write a scenario's tickets, and the passwords, topic rules and configuration for Mosquitto."""
-    from ..live import mosquitto
+    from ..live.mqtt import mosquitto
     from ..live.tickets import FOLDER
 
     configuration = mosquitto.prepare(scenario, overrides(settings), broker, cafile, tickets or FOLDER, also or [])

@@ -46,7 +46,7 @@ def run(
 ) -> None:
     """Run a scenario, and report the evidence against its forecaster."""
     with stopping(whole_or_nothing(out, "run.json")):
-        from ..study import running
+        from ..results import running
 
         print_run(lambda: running.run(scenario, seed=seed, set=overrides(settings), out=out), as_json)
 
@@ -58,7 +58,7 @@ for command in audit, studies.sweep, studies.report, studies.replay, live.serve,
 @app.command()
 def new(folder: Annotated[Path, typer.Argument(help="Where to put the files.")] = Path()) -> None:
     """Write a working scenario and an agent of your own, to start from."""
-    from ..study.starter import write_starter
+    from ..scenario.starter import write_starter
 
     scenario, agent = write_starter(folder)
     print(f"Wrote {scenario} and {agent}. Now try:\n\n  exchange run {scenario}\n  exchange check {agent}:Cheap")
@@ -74,7 +74,7 @@ def check(
     horizons: Annotated[str, typer.Option(help="The horizons that it supports.")] = "1,2",
 ) -> None:
     """Test that an agent keeps the contract: it survives odd markets, sends sound orders, and is reproducible."""
-    from ..study.contract import check_agent
+    from ..authoring.check import check_agent
 
     if not all(each.strip().isdecimal() for each in horizons.split(",")):
         raise InputError(f"--horizons {horizons}: write whole numbers, as in 1,2")
@@ -86,7 +86,7 @@ def check(
 @app.command("list")
 def list_names() -> None:
     """Show the shipped scenarios, and the kinds of agent and model with their keys."""
-    from ..study.catalogue import catalogue
+    from ..scenario.catalogue import catalogue
 
     print(catalogue())
 

@@ -13,7 +13,7 @@ from ..errors import AgentError
 from ..terminal import printable
 
 if TYPE_CHECKING:
-    from ..study.result import Result
+    from ..results.result import Result
 
 
 def print_run(run: Callable[[], Result], as_json: bool) -> None:
@@ -24,7 +24,7 @@ def print_run(run: Callable[[], Result], as_json: bool) -> None:
             result = run()
         except AgentError as error:
             if error.result is not None:
-                kept = f"\n\nIts tables are in {error.result.folder}" * (error.result.folder is not None)
+                kept = f"\n\nIts tables are in {error.result.folder}" if error.result.folder is not None else ""
                 print(f"The run up to the failure:\n\n{error.result.summary()}{kept}\n", file=sys.stderr)
             raise
     if as_json:
@@ -33,8 +33,8 @@ def print_run(run: Callable[[], Result], as_json: bool) -> None:
         print(result.summary())
         if result.folder is not None:
             print(f"\nTables are in {result.folder}")
-            for name, path in result.bundle().linked.items():
-                if name not in result.bundle().files:
+            for name, path in result.packed().linked.items():
+                if name not in result.packed().files:
                     print(
                         printable(
                             f"Your code reads {path.name}, which is not stored. To run the folder, copy it to {name}"

@@ -37,7 +37,8 @@ def sweep(
         grid[key] = values if isinstance(values, list) else [value(each) for each in text.split(",")]
     kept = f"The finished runs are kept in {out}, and the same command goes on from them."
     with stopping(lambda: kept if (out / "sweep.json").is_file() else "Nothing was written."):
-        from ..study.sweeps import stored, sweeping
+        from ..sweeps import sweeping
+        from ..sweeps.result import StoredSweep
 
         with redirect_stdout(sys.stderr):
             sweeping.sweep(
@@ -51,7 +52,7 @@ def sweep(
                 explain=explain,
                 null=null,
             )
-        done = stored.StoredSweep(out)
+        done = StoredSweep(out)
         print(f"{done.summary()}\n\nResults are in {out / 'results.parquet'}. For pictures: exchange report {out}")
     raise typer.Exit(1 if len(done.failures) else 0)
 
@@ -68,7 +69,8 @@ def report(
 ) -> None:
     """Write one offline HTML page on a run or a sweep, and print its path."""
     with stopping(lambda: f"Everything in {folder} is as it was."):
-        from ..study.stored import StoredRun, load
+        from ..loading import load
+        from ..results.run_folder import StoredRun
 
         found, path = load(folder), folder / "report.html"
         if export is not None:
@@ -78,7 +80,7 @@ def report(
     print(written.resolve())
     if export is not None:
         with stopping(lambda: f"The report is whole, and so is each file in {folder / 'export'}."):
-            from ..study import exporting
+            from ..reports import exporting
 
             files = exporting.export(found, folder / "export", export.split(","))
         print(f"Exported to {folder / 'export'}: {', '.join(path.name for path in files)}", file=sys.stderr)
@@ -86,7 +88,8 @@ def report(
 
 def replay(folder: Folder) -> None:
     """Rebuild a run from its event log, with no agents, and check its digest."""
-    from ..study.stored import StoredRun, load
+    from ..loading import load
+    from ..results.run_folder import StoredRun
 
     if not isinstance(found := load(folder), StoredRun):
         raise InputError(f"{folder} holds a sweep, which keeps no logs; replay needs a folder from run --out")

@@ -8,7 +8,7 @@ from librt.vecs import append, vec
 from mypy_extensions import i64
 
 from .book import Book, Order
-from .table import Entry, Table
+from .int_map import Entry, IntMap
 
 
 @final
@@ -64,7 +64,7 @@ class Account:
         self.settlement_fees: i64 = 0  # at the latest reveal
         self.winnings: i64 = 0
         self.interest: i64 = 0
-        self.holdings: Final = Table(4, 2)
+        self.holdings: Final = IntMap(4, 2)
         self.root: Holding | None = None
         self.spare: Holding | None = None  # settled holdings, chained through `parent`
         self.name: Final = name
@@ -87,29 +87,29 @@ class Account:
         holding.parent = self.spare
         self.spare = holding
 
-    def seat(self, order: Order) -> None:
-        seat = self.order_count
-        self.order_count = seat + 1
-        order.seat = seat
-        if seat < len(self.orders):
-            self.orders[seat] = order
+    def index(self, order: Order) -> None:
+        index = self.order_count
+        self.order_count = index + 1
+        order.index = index
+        if index < len(self.orders):
+            self.orders[index] = order
         else:
             self.orders = append(self.orders, order)
 
-    def unseat(self, order: Order) -> None:
+    def unindex(self, order: Order) -> None:
         self.order_count -= 1
         orders = self.orders
         last = orders[self.order_count]
         assert last is not None
-        last.seat = order.seat
-        orders[order.seat] = last
+        last.index = order.index
+        orders[order.index] = last
         orders[self.order_count] = None  # now, while the order is in the processor's cache
 
-    def seated_orders(self) -> list[Order]:
+    def indexed_orders(self) -> list[Order]:
         """Oldest first."""
         orders: list[Order] = []
-        for seat in range(self.order_count):
-            order = self.orders[seat]
+        for index in range(self.order_count):
+            order = self.orders[index]
             assert order is not None
             orders.append(order)
         if len(orders) > 32:

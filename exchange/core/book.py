@@ -8,7 +8,7 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from .codes import BUY, NEVER
-from .table import Entry
+from .int_map import Entry
 
 if TYPE_CHECKING:
     from .account import Holding
@@ -31,7 +31,7 @@ class Order(Entry):
         self.level: Level | None = None
         self.ahead: Order | None = None
         self.behind: Order | None = None
-        self.seat: i64 = 0  # its index among the account's orders
+        self.index: i64 = 0  # its index among the account's orders
         self.flags: i64 = 0
         self.expires: i64 = NEVER
         self.last_step: i64 = 0

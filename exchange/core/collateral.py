@@ -7,9 +7,9 @@ from mypy_extensions import i64
 from .account import Account, Holding, subtree
 from .book import Order
 from .codes import BUY, CASH, LEVERAGED, MAX_MONEY, NEVER, NO_STOCK, OVER_LIMIT
+from .fees import Tariff, ceiling, share
 from .grid import Grid
 from .rules import PARTS, Rules, parts
-from .tariff import Tariff, ceiling, share
 
 
 @final

@@ -7,7 +7,6 @@ from mypy_extensions import i64
 from numpy.typing import ArrayLike
 
 from . import orders, packages, sessions, settlement
-from .banking import Banking
 from .batch import BatchResult, run_batch
 from .codes import (
     AT_MARKET,
@@ -26,6 +25,7 @@ from .codes import (
     TOO_LARGE,
     WHOLE,
 )
+from .exchange_accounts import ExchangeAccounts
 from .grid import Grid
 from .inputs import flag, real, whole
 from .packages import Legs, Package, Splits
@@ -44,7 +44,7 @@ KINDS: Final = {
 
 
 @final
-class Exchange(Banking):
+class Exchange(ExchangeAccounts):
     """Order books for futures on the next 1 to `horizon` outcomes. A winning contract pays 1.
 
     Prices are integer ticks and quantities are integer lots of `lot` contracts. A refused command raises
@@ -239,7 +239,7 @@ class Exchange(Banking):
 
     def advance(self, time: SupportsIndex) -> None:
         """Set the clock, an integer that never goes back, and remove the orders that expire by then."""
-        orders.advance(self._state, whole(time, "a time"))
+        sessions.advance(self._state, whole(time, "a time"))
 
     def halt(self) -> None:
         """Refuse new orders until `resume`. Cancels, bundles, transfers and settlement still work."""

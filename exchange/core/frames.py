@@ -8,15 +8,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Integers
 from . import codes
 from .log import Columns, Log, columns
+from .tree import Tree
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from .tree import Tree
-
-Integers = NDArray[np.int64]
 ORDER_TYPES = {  # an order goes by the first of its flags here
     "liquidation": codes.FORCED,
     "market": codes.AT_MARKET,

@@ -28,9 +28,7 @@ from .codes import (
 from .conversions import nominal
 from .inputs import whole
 from .refusals import Rejected
-from .rules import PARTS
 from .state import State
-from .tariff import ceiling
 from .trial import Trial
 
 
@@ -63,13 +61,11 @@ def deposit(state: State, account: Account, units: i64) -> None:
 
 def withdraw(state: State, account: Account, units: i64) -> i64:
     """Returns what is paid out after the withdrawal fee."""
-    tariff = state.tariff
     trial = Trial(state, account)
     account.cash -= units
     account.capital = max(0, account.capital - units)
     trial.keep_or_raise()
-    fee: i64 = min(ceiling(int(units) * tariff.withdrawal, PARTS * tariff.step) * tariff.step, int(units))
-    fee = 0 if account.sponsored else fee
+    fee = i64(0) if account.sponsored else state.tariff.on_withdrawal(units)
     account.cash += fee
     state.charge(account, fee, WITHDRAWAL_FEE)
     _record_deposit(state, account, fee - units)

@@ -1,13 +1,10 @@
 """The one path that every single order takes: check its terms, check the account, execute."""
 
-import heapq
-
 from mypy_extensions import i64
 
 from .account import Account
 from .book import Order
 from .codes import (
-    ADVANCED,
     AT_MARKET,
     BAD_PRICE,
     BAD_QUANTITY,
@@ -17,7 +14,6 @@ from .codes import (
     CANCELLED,
     CLOSED,
     CROSSING,
-    EXPIRED,
     FORCED,
     IMMEDIATE,
     NEEDS_MATCHING,
@@ -33,7 +29,6 @@ from .codes import (
     WHOLE,
 )
 from .matching import execute, match, would_trade
-from .refusals import Rejected
 from .state import State
 from .trial import Trial
 
@@ -148,16 +143,3 @@ def cancel(state: State, number: i64, owner: i64) -> bool:
         return False
     state.cancel(order, CANCELLED)
     return True
-
-
-def advance(state: State, time: i64) -> None:
-    if time < state.time:
-        raise Rejected("bad_time", f"time cannot go back from {state.time} to {time}")
-    if time == state.time:
-        return
-    state.time = time
-    state.log.add(ADVANCED, amount=time)
-    while state.expiries and state.expiries[0][0] <= time:
-        order = state.find_order(heapq.heappop(state.expiries)[1])
-        if order is not None:
-            state.cancel(order, EXPIRED)

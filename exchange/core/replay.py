@@ -124,7 +124,7 @@ class Replay:
         elif kind == codes.BATCHED:
             end_batch(state)
         elif kind == codes.ADVANCED:
-            orders.advance(state, amount)
+            sessions.advance(state, amount)
         elif kind == codes.REVEALED:
             self.exchange.reveal(state.tree.outcomes[self.quantity[at]])
         elif kind == codes.SETTLED:

@@ -1,8 +1,12 @@
-"""The states of trading: halts, reopening, and the end of an auction."""
+"""The states of trading: the time, halts, reopening, and the end of an auction."""
+
+import heapq
+
+from mypy_extensions import i64
 
 from .account import order_id
 from .book import Order
-from .codes import BAD_PRICE, HALTED, IMMEDIATE, RESUMED, UNFILLED
+from .codes import ADVANCED, BAD_PRICE, EXPIRED, HALTED, IMMEDIATE, RESUMED, UNFILLED
 from .matching import enter
 from .rationing import cross, end_batch
 from .refusals import Rejected
@@ -54,3 +58,16 @@ def _resting(state: State) -> list[Order]:
     for account in state.accounts:
         orders.extend(state.open_orders(account))
     return sorted(orders, key=order_id)
+
+
+def advance(state: State, time: i64) -> None:
+    if time < state.time:
+        raise Rejected("bad_time", f"time cannot go back from {state.time} to {time}")
+    if time == state.time:
+        return
+    state.time = time
+    state.log.add(ADVANCED, amount=time)
+    while state.expiries and state.expiries[0][0] <= time:
+        order = state.find_order(heapq.heappop(state.expiries)[1])
+        if order is not None:
+            state.cancel(order, EXPIRED)

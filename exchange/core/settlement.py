@@ -7,9 +7,9 @@ from mypy_extensions import i64
 from .account import Account, Holding
 from .book import Book
 from .codes import AT_REVEAL, COMMISSION, INTEREST, MAX_MONEY, PAID, PROFIT_FEE, REVEALED, SETTLED
+from .fees import share
 from .refusals import Rejected
 from .state import CACHED_ACCOUNTS, PREFETCHED, State
-from .tariff import share
 
 CACHED_ORDERS: Final = 2000  # about what stays in the processor's cache
 

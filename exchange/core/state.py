@@ -7,17 +7,17 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from .account import Account, Holding
+from .auction_volume import tally
 from .book import Book, Order, Shelf
 from .codes import CHARGED, CLOSED, NEVER, OVER_LIMIT, REMOVED, TOO_LARGE, UNKNOWN_ACCOUNT, UNKNOWN_CONTRACT
 from .collateral import Collateral
-from .costs import realise
-from .crossing import tally
+from .cost_basis import realise
+from .fees import Tariff, share
 from .grid import Grid
+from .int_map import IntMap
 from .log import Log
 from .refusals import Rejected, refusal
 from .rules import Rules
-from .table import Table
-from .tariff import Tariff, share
 from .tree import Label, Tree
 
 CACHED_ACCOUNTS: Final = 500  # with more accounts than about this, they are worth prefetching
@@ -49,8 +49,8 @@ class State:
         self.names: Final[set[str]] = set()
         self.root = Book(0, None, shelf)
         self.books: Final[dict[int, Book]] = {}
-        self.resting: Final = Table(8192, 4)
-        self.seated: i64 = 0  # resting orders with ids up to this are listed in their accounts
+        self.resting: Final = IntMap(8192, 4)
+        self.indexed: i64 = 0  # resting orders with ids up to this are listed in their accounts
         self.expiries: list[tuple[int, int]] = []  # a heap of (time, order), some of them gone already
         self.all_orders: Final[list[Order]] = []  # in use or spare, in the order of their making
         self.spare_orders: Order | None = None  # chained through `behind`
@@ -191,21 +191,21 @@ class State:
             ahead, behind = order.ahead, order.behind
             self.prefetched ^= order.last_step ^ i64(self.resting.get(order.key) is order)
             if ahead is not None and behind is not None:
-                self.prefetched ^= ahead.seat ^ behind.held
+                self.prefetched ^= ahead.index ^ behind.held
 
     def open_orders(self, account: Account) -> list[Order]:
         """Oldest first. Most orders are gone before anyone asks, so only now do the rest join their accounts' lists."""
-        if self.seated < self.last_order:
-            for order in self._unseated():
-                order.holding.account.seat(order)
-            self.seated = self.last_order
-        return account.seated_orders()
+        if self.indexed < self.last_order:
+            for order in self._unindexed():
+                order.holding.account.index(order)
+            self.indexed = self.last_order
+        return account.indexed_orders()
 
-    def _unseated(self) -> list[Order]:
+    def _unindexed(self) -> list[Order]:
         """Looks through the new ids or through all order objects, whichever are fewer."""
-        if self.last_order - self.seated > len(self.all_orders):
-            return [order for order in self.all_orders if order.level is not None and order.key > self.seated]
-        found = [self.find_order(number) for number in range(self.seated + 1, self.last_order + 1)]
+        if self.last_order - self.indexed > len(self.all_orders):
+            return [order for order in self.all_orders if order.level is not None and order.key > self.indexed]
+        found = [self.find_order(number) for number in range(self.indexed + 1, self.last_order + 1)]
         return [order for order in found if order is not None]
 
     def find_order(self, number: i64) -> Order | None:
@@ -214,8 +214,8 @@ class State:
 
     def rest(self, order: Order) -> None:
         order.holding.book.ladder(order.side).append(order)
-        if order.key <= self.seated:
-            order.holding.account.seat(order)
+        if order.key <= self.indexed:
+            order.holding.account.index(order)
         self.resting.add(order)
         if self.auction:
             order.batch = self.batch
@@ -227,8 +227,8 @@ class State:
         if self.auction:
             tally(order, -order.quantity)
         order.holding.book.ladder(order.side).remove(order)
-        if order.key <= self.seated:
-            order.holding.account.unseat(order)
+        if order.key <= self.indexed:
+            order.holding.account.unindex(order)
         self.resting.remove(order)
         self.collateral.hold(order, 0)
 

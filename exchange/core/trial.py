@@ -7,7 +7,7 @@ from mypy_extensions import i64
 from .account import Account, Holding
 from .book import Order
 from .codes import BUY, NO_COLLATERAL, PROFIT_FEE, SELL
-from .costs import carry
+from .cost_basis import carry
 from .state import State
 
 

@@ -11,8 +11,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from ..arrays import Floats, Integers
 from ..errors import InputError
-from ..theory.layout import Floats, Integers
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "null", "-", "\N{EN DASH}", "\N{EM DASH}")
 LIKE_THOUSANDS = r"^[+-]?[1-9]\d{0,2}\.\d{3}$"
@@ -172,7 +172,9 @@ class Column:
             if len(found) > 1 and len(shown) == 1 and min(shown) in text:  # the other cells show its mark to be decimal
                 found = readings(text, min(shown))
             if not found:
-                raise ValueError(f"{text!r} is not a number" + f" with the decimal mark {decimal!r}" * bool(decimal))
+                raise ValueError(
+                    f"{text!r} is not a number" + (f" with the decimal mark {decimal!r}" if decimal else "")
+                )
             return min(found), max(found)
 
         low, high = self.map(interpret).T

@@ -4,11 +4,10 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from ..arrays import Floats
 from ..core.codes import BUY, SELL
 from ..core.exchange import Exchange
 from ..sim.rounding import many_to_ticks
-from ..sim.world import after_fees
-from ..theory.layout import Floats
 from ..venue.presets import PRESETS, Venue
 from .column import Column
 
@@ -30,7 +29,7 @@ class Quotes(NamedTuple):
         exchange = Exchange(outcomes=["yes", "no"], horizon=1, **PRESETS[venue])
         sides = []
         for prices, quoted, taker in (self.bids, BUY, SELL), (self.asks, SELL, BUY):
-            paid = [after_fees(exchange, taker, ticks)[0] for ticks in range(1, int(exchange.grid.ticks))]
+            paid = [exchange.after_fees(taker, ticks)[0] for ticks in range(1, int(exchange.grid.ticks))]
             ends = (0.0, paid[-1]) if quoted == BUY else (paid[0], 1.0)
             sides.append(np.clip([ends[0], *paid, ends[1]], 0, 1)[many_to_ticks(exchange.grid, quoted, prices)])
         return Quotes(*sides)

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from ..arrays import Floats
 from ..errors import InputError
-from ..theory.layout import Floats
 from .column import MISSING, Column, plain, readings
 from .table import Table
 
@@ -87,7 +87,7 @@ def _dates(column: Column, order: DateOrder | None) -> Floats:
     failures = {each: np.isnan(values) & given for each, values in tried.items()}
     best = min(tried, key=lambda each: failures[each].sum())
     clash = order or (failures[best] & ~np.all(list(failures.values()), axis=0)).any()
-    as_what = f" as {ORDERS[best]}" * bool(clash)
+    as_what = f" as {ORDERS[best]}" if clash else ""
     column.refuse(failures[best][codes], f"is not a date{as_what}; write dates like 2024-01-31 or 2024-01-31 18:00")
     fitting = [each for each in tried if not failures[each].any()]
     for other in fitting:

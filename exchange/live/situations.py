@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from ..arrays import Integers
 from ..core.tree import Label
 from ..sim.signals import Signal
 from ..sim.situation import Situation
-from ..theory.layout import Integers, layout
+from ..theory.layout import layout
 from .protocol import plain
 
 ARRAYS = ("forecast", "holdings", "wealth")

@@ -30,7 +30,7 @@ class Broker(msgspec.Struct, frozen=True):
     topic: str = TOPIC
 
     def __str__(self) -> str:
-        return f"mqtt{'s' * self.tls}://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
+        return f"{'mqtts' if self.tls else 'mqtt'}://{f'[{self.host}]' if ':' in self.host else self.host}:{self.port}"
 
 
 class Topics(msgspec.Struct, frozen=True):

@@ -1,61 +1,22 @@
-"""The interfaces that users implement: Model, Agent, Forecaster, Sceptic and Population."""
-
-from __future__ import annotations
+"""The interfaces that users implement: Agent, Forecaster, Sceptic and Population."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Annotated, ClassVar
+from typing import Annotated, ClassVar
 
-import numpy as np
 from msgspec import Meta
 from numpy.typing import ArrayLike
 
-from ..theory.layout import Floats, Integers, Layout, inside, is_measure, numbers
-
-if TYPE_CHECKING:
-    from .crowd import CrowdView
-    from .outlook import Outlook
-    from .situation import Situation
-    from .view import View
+from ..arrays import Floats, numbers
+from ..theory.layout import Layout
+from .situation import Situation
+from .views.account import Outlook
+from .views.crowd import CrowdView
+from .views.trading import View
 
 Probability = Annotated[float, Meta(ge=0, le=1)]
 Positive = Annotated[float, Meta(gt=0, le=1e18)]
 Count = Annotated[int, Meta(ge=1)]
-
-
-class Reality(ABC):
-    """A source of outcomes. Outcomes are numbered from 0 in the market's order."""
-
-    steps: int | None = None  # how many it has, if they run out
-    flaw: Exception | None = None  # what is wrong with the outcome after those, if it could not be read
-
-    @abstractmethod
-    def draw(self, history: Integers, arity: int, rng: np.random.Generator) -> int:
-        """The next outcome, below `arity`."""
-
-
-class Model(Reality):
-    """Probabilities for what comes next. A model can be Reality, a forecaster's model or a sceptic's belief."""
-
-    @abstractmethod
-    def forecast(self, history: Integers, horizon: int) -> ArrayLike:
-        """A probability for each sequence of the next `horizon` outcomes, the last varying fastest."""
-
-    def probabilities(self, history: Integers, arity: int, horizon: int) -> Floats:
-        """The forecast, checked."""
-        what = f"{type(self).__name__}'s forecast for horizon {horizon}"
-        forecast = numbers(self.forecast(history, horizon), arity**horizon, what)
-        if not is_measure(forecast):
-            raise ValueError(f"{what} must be probabilities that sum to 1; got {forecast}")
-        return forecast
-
-    def ready(self, history: Integers) -> bool:
-        """Whether the model has seen enough to be worth betting on."""
-        return True
-
-    def draw(self, history: Integers, arity: int, rng: np.random.Generator) -> int:
-        cumulative = self.probabilities(history, arity, 1).cumsum()
-        return int(cumulative.searchsorted(rng.random() * cumulative[-1], side="right"))
 
 
 class Agent(ABC):
@@ -105,33 +66,6 @@ class Forecaster(Agent):
     def act(self, view: View) -> None:
         prices = view.prices()
         view.quote(prices - self.spread / 2, prices + self.spread / 2, self.size)
-
-
-class Replay(Forecaster):
-    """Quotes a history of bids and asks on one event, a row after another, all within the run's one step."""
-
-    def __init__(self, times: ArrayLike, bids: Floats, asks: Floats, closes: Floats | None, rest: int | None) -> None:
-        """A row for each time and a column for each outcome. No bid is 0, and no ask is 1.
-
-        `closes` are the past trades that the quotes were made from, if any. `rest` is the outcome with no record.
-        """
-        super().__init__()
-        self.times, self.bids, self.asks = np.asarray(times), bids, asks
-        self.closes, self.rest = closes, rest
-        self.row = 0  # the simulator moves it on
-        self.orders = bids, asks  # what it sends, which the simulator fits to the market
-
-    def recorded(self, rows: int | slice) -> tuple[Floats, Floats]:
-        """The quotes at one row or at several, with the spread."""
-        return (self.bids[rows] - self.spread / 2).clip(min=0), (self.asks[rows] + self.spread / 2).clip(max=1)
-
-    def forecast(self, view: Outlook) -> Floats:
-        """A point inside the quotes, at which agents' accounts are valued. No evidence rests on it."""
-        return inside(self.bids[self.row], self.asks[self.row])
-
-    def act(self, view: View) -> None:
-        bids, asks = self.orders
-        view.quote(bids[self.row], asks[self.row], self.size)
 
 
 @dataclass(kw_only=True, eq=False)

@@ -5,7 +5,7 @@ from typing import Any, Final, final
 from mypy_extensions import i64
 
 from ..core.state import CACHED_ACCOUNTS, PREFETCHED
-from .view import View
+from .views.trading import View
 
 
 @final

@@ -5,7 +5,7 @@ import math
 
 import numpy as np
 
-from .agent import Model
+from .model import Model
 
 
 def inconsistency(model: Model, arity: int, horizon: int, paths: int) -> str | None:

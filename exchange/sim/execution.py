@@ -4,10 +4,11 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..arrays import Floats, Integers
 from ..core.codes import BUY, SELL
 from ..core.refusals import Rejected
-from ..theory.layout import Floats, Integers, Layout, layout
-from ..venue.orderbook import Leg, Split
+from ..theory.layout import Layout, layout
+from ..venue.mechanism import Leg, Split
 from .rounding import quote_ticks, to_lots
 from .seat import Seat
 from .situation import Rule, Situation

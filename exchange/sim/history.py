@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..theory.layout import Integers
+from ..arrays import Integers
 
 
 class History:

@@ -2,15 +2,12 @@
 
 import random
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from ..core.codes import BUY, NEVER, SELL
 from ..core.refusals import Rejected
-from ..venue.orderbook import Depth
+from ..venue.mechanism import Depth
+from .rounding import to_time
 from .world import World
-
-if TYPE_CHECKING:
-    from .seat import Seat
 
 REMEMBERED_ORDERS = 10_000
 
@@ -30,11 +27,15 @@ class Delay:
         return self.last
 
 
+def delay(world: World, name: str, purpose: str, latency: float, jitter: float) -> Delay | None:
+    return Delay(to_time(latency), to_time(jitter), world.stream(f"jitter of {purpose}", name)) if latency else None
+
+
 class Line:
     """Carries an agent's commands to the exchange. An order is known to the agent by a negative id of its own."""
 
-    def __init__(self, seat: "Seat", delay: Delay) -> None:
-        self.seat = seat
+    def __init__(self, world: World, delay: Delay, rank: int, refuse: Callable[[Rejected], None]) -> None:
+        self.world, self.rank, self.refuse = world, rank, refuse
         self.delay = delay
         self.mistakes: tuple[type[Exception], ...] = ()  # what counts as a refusal, though it would stop a local run
         self.in_flight = 0
@@ -45,7 +46,7 @@ class Line:
 
     def send(self, command: Callable[[], object], outlives_step: bool, own_id: int | None = None) -> int:
         """Returns the id of the order that the command will place, if it places one."""
-        world = self.seat.world
+        world = self.world
         step = world.exchange.step
         self.in_flight += 1
         self.sent += 1
@@ -58,15 +59,15 @@ class Line:
                     raise Rejected("too_late", "the outcome was revealed while the order was on its way")
                 placed = command()
             except Rejected as refusal:
-                self.seat.refuse(refusal)
+                self.refuse(refusal)
                 return
             except self.mistakes as error:
-                self.seat.refuse(Rejected("bad_request", str(error)))
+                self.refuse(Rejected("bad_request", str(error)))
                 return
             if type(placed) is int:
                 self._remember(number, placed)
 
-        world.clock.at(self.delay.arrival(world.exchange.time), self.seat.rank, arrive)
+        world.clock.at(self.delay.arrival(world.exchange.time), self.rank, arrive)
         return number
 
     def send_many(self, command: Callable[[], list[int]], count: int) -> range:
@@ -85,7 +86,7 @@ class Line:
         self.exchange_ids[own] = placed
         self.own_ids[placed] = own
         if len(self.exchange_ids) > self.most_remembered:
-            resting = self.seat.world.exchange.order
+            resting = self.world.exchange.order
             self.own_ids = {k: v for k, v in self.own_ids.items() if -v > self.sent - REMEMBERED_ORDERS or resting(k)}
             self.exchange_ids = {own: placed for placed, own in self.own_ids.items()}
             self.most_remembered = 2 * len(self.own_ids) + REMEMBERED_ORDERS

@@ -7,11 +7,11 @@ from typing import Final
 from librt.vecs import vec
 from mypy_extensions import i64
 
+from ..arrays import Floats, Integers
 from ..core.codes import BUY, LIMIT, MARKET, SELL
 from ..core.grid import Grid
 from ..core.log import as_array
 from ..core.refusals import Rejected
-from ..theory.layout import Floats, Integers
 
 TIME_A_STEP: Final = 10**9
 LOT_SLACK: Final = 1e-9

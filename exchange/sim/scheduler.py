@@ -10,7 +10,7 @@ from typing import Any
 from ..errors import InputError
 from .clock import Job
 from .cohort import Cohort
-from .latency import Delay, Line, Snapshot
+from .latency import Snapshot, delay
 from .rounding import TIME_A_STEP, to_time
 from .seat import SCHEDULED, Seat
 from .setup import Timing
@@ -22,23 +22,14 @@ MOST_WAKES_AT_ONCE = 10_000
 class Actor:
     """An agent as the scheduler sees it. With no `act`, whoever drives the simulation acts for it."""
 
-    def __init__(self, seat: Seat, timing: Timing, view: Any, act: Callable[[Any], None] | None) -> None:
-        self.seat = seat
-        self.timing = timing
-        self.view = view
-        self.act = act
-        self.on_observe: Callable[[], None] | None = None  # runs with no latency
+    def __init__(
+        self, seat: Seat, timing: Timing, view: Any, act: Callable[[Any], None] | None, on_observe: Job | None
+    ) -> None:
+        """`on_observe` runs with no latency."""
+        self.seat, self.timing, self.view, self.act, self.on_observe = seat, timing, view, act, on_observe
         self.reasons: list[str] = []  # why a wake-up that is already queued is due
-        self.data_delay = self._delay("data", timing.data_latency)
-        if order_delay := self._delay("orders", timing.latency):
-            seat.line = Line(seat, order_delay)
+        self.data_delay = delay(seat.world, seat.name, "data", timing.data_latency, timing.jitter)
         self.last_woken = (0, 0)  # the time, and how often then
-
-    def _delay(self, purpose: str, latency: float) -> Delay | None:
-        if not latency:
-            return None
-        seed = self.seat.world.stream(f"jitter of {purpose}", self.seat.name)
-        return Delay(to_time(latency), to_time(self.timing.jitter), seed)
 
 
 class Scheduler:
@@ -46,7 +37,8 @@ class Scheduler:
         self.world = world
         self.clock = world.clock
         self.exchange = world.exchange
-        self.actors: dict[int, Actor] = {}  # by account
+        self._actors: dict[str, Actor] = {}
+        self._names: dict[int, str] = {}  # by account
         self.current = "the simulator"  # whose code is running
         self._book_watchers: list[Actor] = []
         self._watching = False
@@ -56,12 +48,11 @@ class Scheduler:
 
     def start(self, actors: list[Actor]) -> None:
         """`actors` are in order of rank."""
-        self.actors = {actor.seat.account: actor for actor in actors}
+        self._actors = {actor.seat.name: actor for actor in actors}
+        self._names = {actor.seat.account: actor.seat.name for actor in actors}
         self._book_watchers = [actor for actor in actors if "book" in actor.timing.wake_on]
         self._watching = any({"book", "fill", "refusal"} & {*actor.timing.wake_on} for actor in actors)
         for actor in actors:
-            if "refusal" in actor.timing.wake_on:
-                actor.seat.on_refusal = partial(self.rouse, actor, "refusal")
             if actor.timing.poisson:
                 self._poisson(actor, random.Random(self.world.stream("arrivals", actor.seat.name)), TIME_A_STEP)
         for _, group in groupby(actors, self._cohort):
@@ -83,9 +74,10 @@ class Scheduler:
             if self._watching and self._events_seen != exchange.event_count:
                 self._notify()
 
-    def rouse(self, actor: Actor, reason: str) -> None:
+    def rouse(self, name: str, reason: str) -> None:
         """Wake an agent at once, if it asked to hear of this. Several reasons at one time make one wake-up."""
-        if reason in actor.timing.wake_on and reason not in actor.reasons:
+        actor = self._actors.get(name)
+        if actor is not None and reason in actor.timing.wake_on and reason not in actor.reasons:
             if not actor.reasons:
                 self.clock.at(self.exchange.time, actor.seat.rank, partial(self._on_event, actor))
             actor.reasons.append(reason)
@@ -169,11 +161,10 @@ class Scheduler:
         tape = self.world.tape
         tape.catch_up()
         for account in sorted(tape.filled):
-            if account in self.actors:
-                self.rouse(self.actors[account], "fill")
+            self.rouse(self._names.get(account, ""), "fill")
         tape.filled.clear()
         if self._book_watchers and (top := self.world.mechanism.quotes().tobytes()) != self._top:
             self._top = top
             for actor in self._book_watchers:
                 if actor.seat.name != self.current:
-                    self.rouse(actor, "book")
+                    self.rouse(actor.seat.name, "book")

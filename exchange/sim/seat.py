@@ -3,15 +3,16 @@
 import random
 from collections import Counter
 from collections.abc import Callable
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from fractions import Fraction
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from ..core.refusals import Rejected
-from ..venue.orderbook import OrderBook
-from .latency import Line, Snapshot
+from ..venue.mechanism import Mechanism
+from .latency import Delay, Line, Snapshot
 from .rounding import TIME_A_STEP, to_amount
 from .signals import Signal
 from .sponsor import Sponsor
@@ -20,9 +21,29 @@ from .world import Announcement, World
 SCHEDULED = ("schedule",)
 
 
+class Hooks(NamedTuple):
+    """What a seat asks of the rest of the run. Each takes the seat's name."""
+
+    rouse: Callable[[str, str], None]
+    revise: Callable[[str], None]  # ends a forecaster's period
+    around_transfer: Callable[[str], AbstractContextManager[None]]
+
+
 class Seat:
     def __init__(
-        self, world: World, sponsor: Sponsor, name: str, cash: float | None, margin: str, reserve: float, members: int
+        self,
+        world: World,
+        sponsor: Sponsor,
+        name: str,
+        hooks: Hooks,
+        *,
+        cash: float | None,
+        margin: str,
+        reserve: float,
+        members: int,
+        forecaster: str | None,
+        rank: int,
+        delay: Delay | None,
     ) -> None:
         """With no `cash`, the sponsor funds whatever the agent quotes. A population has an account for each member."""
         exchange = world.exchange
@@ -38,17 +59,16 @@ class Seat:
         if not members:
             world.tape.readers.add(self.account)
         self.reserve = to_amount(exchange.grid, reserve) if reserve else Fraction()  # its money outside the exchange
-        self.forecaster: str | None = None  # whose forecast it means by default
+        self.forecaster = forecaster  # whose forecast it means by default
         self.transferred = 0.0  # received in kind, valued when it came
-        self.rank = 0
-        self.line: Line | None = None  # set if its orders have latency
+        self.rank = rank
+        self.line = None if delay is None else Line(world, delay, rank, self.refuse)
         self.seen: Snapshot | None = None  # set while it acts on old market data
         self.woken_by: tuple[str, ...] = SCHEDULED
         self.trading_turns = self.shallow_turns = 0  # of a sceptic; in the latter it took a whole side of a book
         self.refusals: Counter[str] = Counter()
         self.last_refusal: Rejected | None = None
-        self.on_refusal: Callable[[], None] | None = None
-        self.around_transfer: Callable[[], AbstractContextManager[None]] = nullcontext
+        self.hooks = hooks
         self._signals: list[Signal] = []
 
     @property
@@ -68,7 +88,7 @@ class Seat:
         return random.Random(self.random_seed)
 
     @property
-    def books(self) -> OrderBook | Snapshot:
+    def books(self) -> Mechanism | Snapshot:
         return self.seen or self.world.mechanism
 
     @property
@@ -89,8 +109,7 @@ class Seat:
     def refuse(self, refusal: Rejected, count: int = 1) -> None:
         self.refusals[refusal.reason] += count
         self.last_refusal = refusal.with_traceback(None)
-        if self.on_refusal is not None:
-            self.on_refusal()
+        self.hooks.rouse(self.name, "refusal")
 
     def submit(self, command: Callable[[], object]) -> None:
         """Run a command when it reaches the exchange."""
@@ -102,12 +121,12 @@ class Seat:
     def deposit(self, amount: Fraction) -> None:
         if amount > self.reserve:
             raise Rejected("insufficient_reserve", f"the agent's reserve is only {float(self.reserve):,}")
-        with self.around_transfer():
+        with self.hooks.around_transfer(self.name):
             self.world.exchange.deposit(self.account, amount)
         self.reserve -= amount
 
     def withdraw(self, amount: Fraction) -> None:
-        with self.around_transfer():
+        with self.hooks.around_transfer(self.name):
             paid = self.world.exchange.withdraw(self.account, amount)
         self.reserve += to_amount(self.world.exchange.grid, paid)
 

@@ -1,12 +1,12 @@
 """What a simulation is made from."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from ..theory.layout import Integers
+from ..arrays import Integers
 from ..venue.margin import MarginDesk
-from .agent import Agent, Population, Reality
+from .agent import Agent, Population
+from .model import Reality
 
 Event = Literal["fill", "refusal", "book", "margin_call", "reveal", "news"]
 
@@ -72,4 +72,3 @@ class Setup:
     final: FinalPrices | None
     news: list[News]
     auctions: int  # clearings in a step
-    on_seated: Callable[[Any], None] | None = None  # gets the Simulation, before the first forecast is asked for

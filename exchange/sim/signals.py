@@ -1,14 +1,12 @@
 """What an agent knows beyond the outcomes, and how that changes a model's forecast."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..theory.layout import Floats, Integers
-
-if TYPE_CHECKING:
-    from .agent import Model
+from ..arrays import Floats, Integers
+from .model import Model
 
 
 class Signal(NamedTuple):
@@ -20,7 +18,7 @@ class Signal(NamedTuple):
     accuracy: float
 
 
-def posterior(model: "Model", history: Integers, arity: int, horizon: int, signals: Sequence[Signal]) -> Floats:
+def posterior(model: Model, history: Integers, arity: int, horizon: int, signals: Sequence[Signal]) -> Floats:
     """The model's forecast for the next `horizon` outcomes, updated by Bayes' rule on the signals."""
     if isinstance(model, dict):
         raise TypeError("a model is needed, not a table: annotate the constructor's parameter as exchange.Model")

@@ -2,40 +2,42 @@
 
 import gc
 import traceback
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
+from ..arrays import Integers
 from ..core.refusals import Rejected
 from ..errors import AgentError, InputError
-from ..theory.layout import Integers
-from .agent import Forecaster, Population, Replay, Sceptic
-from .crowd import CrowdView
-from .examiner import Examiner, Test
-from .nature import Nature
-from .replaying import find_replay, pace
+from .agent import Forecaster, Population, Sceptic
+from .draws import Draws
+from .evidence.against_quotes import QuotedEvidence
+from .evidence.keeper import EvidenceKeeper, ScepticRecord
+from .evidence.trackers import IdealTwin, TradedEvidence
+from .latency import delay
+from .recorded import RecordedQuotes, find_recording, pace
 from .rounding import TIME_A_STEP, to_amount, to_time
 from .scheduler import Actor, Scheduler
-from .seat import Seat
+from .seat import Hooks, Seat
 from .setup import News, Participant, Setup
-from .shadow import Shadow
 from .sponsor import Sponsor
 from .spool import Spool
-from .trackers import Traded, Twin
-from .view import View
+from .turn_order import TurnOrder
+from .views.crowd import CrowdView
+from .views.trading import View
 from .world import World
 
 USUAL_CASH = 1000.0
-NEWS_RANK = -1
 ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
 
 
 class Simulation:
+    """It is built with no agent's code run, started with the first forecasts, and stepped until it is `finished`."""
+
     def __init__(self, setup: Setup) -> None:
         self.setup = setup
-        self.replay = find_replay(setup)
+        self.recording = find_recording(setup)
         self.desk = setup.desk
         self.world = World(setup.desk, setup.seed)
         self.exchange = self.world.exchange
@@ -43,26 +45,36 @@ class Simulation:
         self.participants = participants = setup.participants
         self._by_name = {each.name: each for each in participants}
         self.forecasters = {each.name: each.agent for each in participants if isinstance(each.agent, Forecaster)}
-        sceptics = [each for each in participants if each.sceptic]
+        self._sceptics = [each for each in participants if each.sceptic]
         contracts = self.world.layout.size if self.forecasters else 1
-        self.sponsor = Sponsor(self.exchange, contracts, len(self.forecasters), len(sceptics))
-        self.seats = {each.name: self._seat(each) for each in participants}
-        self.nature = Nature(self.world, setup.reality)
+        self.sponsor = Sponsor(self.exchange, contracts, len(self.forecasters), len(self._sceptics))
+        self.draws = Draws(self.world, setup.reality)
         self.scheduler = Scheduler(self.world)
-        self.examiner = Examiner(self.world, self.scheduler, {self.seats[k]: v for k, v in self.forecasters.items()})
+        self.evidence = EvidenceKeeper(self.world, self.scheduler)
+        self._order = TurnOrder(participants)
+        self._hooks = Hooks(self.scheduler.rouse, self.evidence.revise, self.evidence.around_transfer)
+        self.seats = {each.name: self._seat(each) for each in participants}
         self.actors = {each.name: self._actor(each) for each in participants}
-        self.quotes: list[Integers] = []  # at each step's close
-        self.steps_done = 0
         self._by_account = {self.seats[each.name].account: each for each in participants}
-        if setup.on_seated is not None:
-            setup.on_seated(self)
-        with self.blaming():
-            self.examiner.announce()
-            self.examiner.tests = {each.name: self._test(each) for each in sceptics}
-        self._schedule()
+        self._woken_by_reveals = [each.name for each in participants if "reveal" in each.timing.wake_on]
+        self.quotes: list[Integers] = []  # at each step's close
+        self.started, self.steps_done = False, 0
+
+    @property
+    def finished(self) -> bool:
+        return self.steps_done == self.setup.steps
+
+    def start(self) -> None:
+        """The first step does this, if nobody has."""
+        if not self.started:
+            self.started = True
+            with self.blaming():
+                forecasters = {self.seats[name]: agent for name, agent in self.forecasters.items()}
+                self.evidence.start(forecasters, map(self._test, self._sceptics))
+            self._schedule()
 
     def finish(self) -> None:
-        while self.steps_done < self.setup.steps:
+        while not self.finished:
             self.step()
 
     def step(self) -> None:
@@ -77,6 +89,9 @@ class Simulation:
 
     def play_step(self) -> Iterator[Actor]:
         """Play one step, pausing whenever an agent that is driven from outside wakes."""
+        if self.finished:
+            raise RuntimeError(f"the run has finished its {self.steps_done:,} steps")
+        self.start()
         setup, step = self.setup, self.exchange.step
         with self.blaming():
             trading = step <= setup.last_trading_step
@@ -87,15 +102,15 @@ class Simulation:
                 self._review()
                 self.world.mechanism.clear()
                 yield from self.scheduler.run_until(to_time(step + 1))
-            self.examiner.close()
+            self.evidence.close()
             self.quotes.append(self.world.mechanism.quotes())
             if step == setup.steps and setup.final is not None:
-                self.examiner.settle(setup.final)
+                self.evidence.settle(setup.final)
             else:
                 self.scheduler.current = "reality"
-                self.examiner.reveal(self.nature.outcome(step))
+                self.evidence.reveal(self.draws.outcome(step))
             self.desk.cover_defaults(self._profit_units)
-            self.examiner.record(last=step == setup.steps)
+            self.evidence.record(last=step == setup.steps)
             self.steps_done = step
 
     @contextmanager
@@ -114,7 +129,7 @@ class Simulation:
     def _open(self, step: int, trading: bool) -> None:
         exchange = self.exchange
         exchange.advance(to_time(step))
-        self.examiner.open()
+        self.evidence.open()
         if exchange.rules.stake_limit < 1:
             for seat in self.seats.values():
                 for account in seat.accounts:
@@ -124,49 +139,31 @@ class Simulation:
             exchange.halt()
             return
         exchange.resume()
-        for actor in self._revealed if step > 1 else []:
-            self.scheduler.rouse(actor, "reveal")
+        for name in self._woken_by_reveals if step > 1 else []:
+            self.scheduler.rouse(name, "reveal")
 
     def _schedule(self) -> None:
-        """At one time: news, the forecasters, the margin desk, the traders, and then the sceptics, who so see all.
-
-        With several forecasters, each one's sceptics bet before the next can displace its quotes.
-        """
-        clock, mechanism = self.world.clock, self.world.mechanism
-        turns: list[list[Participant]] = []
-        moments = sorted({0, *(to_time(news.at) for news in self.setup.news)})
-        sceptics: dict[str | None, list[Participant]] = defaultdict(list)
-        for each in self.participants:
-            if each.sceptic:
-                sceptics[each.against].append(each)
-        for name in self.forecasters:
-            turns += [self._by_name[name]], sceptics[name]
-        last_sceptics = turns.pop() if turns else []
-        traders = [each for each in self.participants if not each.sceptic and each.name not in self.forecasters]
-        for rank, turn in enumerate([*turns, traders, last_sceptics]):
-            for each in turn:
-                self.seats[each.name].rank = 2 * rank + 1
-        for moment in moments:
-            for rank in range(2, len(turns), 2):
-                clock.every(TIME_A_STEP + moment, TIME_A_STEP, 2 * rank, mechanism.clear)
+        setup, clock, order, clear = self.setup, self.world.clock, self._order, self.world.mechanism.clear
+        for moment in sorted({0, *(to_time(news.at) for news in setup.news)}):
+            for rank in order.between_forecasters:
+                clock.every(TIME_A_STEP + moment, TIME_A_STEP, rank, clear)
             if self.desk.leveraged():
-                clock.every(TIME_A_STEP + moment, TIME_A_STEP, 2 * len(turns), self._review)
-        for number in range(1, self.setup.auctions):
-            clock.every(to_time(1 + number / self.setup.auctions), TIME_A_STEP, NEWS_RANK - 1, mechanism.clear)
-        for number, news in enumerate(self.setup.news):
-            clock.every(to_time(1 + news.at), TIME_A_STEP, NEWS_RANK, partial(self._break_news, number, news))
-        if self.replay is not None:
-            pace(*self.replay, self.examiner, self.actors, NEWS_RANK)
-        self._revealed = [actor for actor in self.actors.values() if "reveal" in actor.timing.wake_on]
-        self.scheduler.start(sorted(self.actors.values(), key=lambda actor: actor.seat.rank))
+                clock.every(TIME_A_STEP + moment, TIME_A_STEP, order.margin_desk, self._review)
+        for number in range(1, setup.auctions):
+            clock.every(to_time(1 + number / setup.auctions), TIME_A_STEP, order.auction, clear)
+        for number, news in enumerate(setup.news):
+            clock.every(to_time(1 + news.at), TIME_A_STEP, order.news, partial(self._break_news, number, news))
+        if self.recording is not None:
+            pace(*self.recording, self.evidence, self.actors, order.news)
+        self.scheduler.start([self.actors[name] for name in order.agents])
 
     def _break_news(self, number: int, news: News) -> None:
         self.scheduler.current = "reality"
-        if self.nature.tell(number, news, [self.seats[name] for name in news.to]):
+        if self.draws.tell(number, news, [self.seats[name] for name in news.to]):
             for name in news.to:
                 if name in self.forecasters:
-                    self.examiner.revise(name)
-                self.scheduler.rouse(self.actors[name], "news")
+                    self.evidence.revise(name)
+                self.scheduler.rouse(name, "news")
 
     def _review(self) -> None:
         self.desk.review(self._margin_call)
@@ -175,7 +172,7 @@ class Simulation:
         if (each := self._by_account.get(account)) is not None and not isinstance(each.agent, Population):
             self.scheduler.current = each.name
             each.agent.on_margin_call(self.actors[each.name].view)
-            self.scheduler.rouse(self.actors[each.name], "margin_call")
+            self.scheduler.rouse(each.name, "margin_call")
 
     def _profit_units(self, account: int) -> int:
         """The sponsor and a dealer stand outside the sharing of losses."""
@@ -193,15 +190,29 @@ class Simulation:
         margin = each.margin or self.exchange.margin
         if margin == "leveraged" and each.margin is None and isinstance(each.agent, Sceptic):
             margin = "full"  # or rounding a solvent target up by one lot would cost it its e-value
-        seat = Seat(self.world, self.sponsor, each.name, cash, margin, each.reserve, each.members)
-        seat.forecaster = each.name if forecaster else each.against or next(iter(self.forecasters), None)
-        return seat
+        return Seat(
+            self.world,
+            self.sponsor,
+            each.name,
+            self._hooks,
+            cash=cash,
+            margin=margin,
+            reserve=each.reserve,
+            members=each.members,
+            forecaster=each.name if forecaster else each.against or next(iter(self.forecasters), None),
+            rank=self._order.agents[each.name],
+            delay=delay(self.world, each.name, "orders", each.timing.latency, each.timing.jitter),
+        )
 
     def _actor(self, each: Participant) -> Actor:
         seat = self.seats[each.name]
-        actor = Actor(seat, each.timing, None, None if each.driven else each.agent.act)
-        actor.view = CrowdView(seat) if isinstance(each.agent, Population) else View(seat)
-        return actor
+        view = CrowdView(seat) if isinstance(each.agent, Population) else View(seat)
+        twin_acts = partial(self.evidence.twin_acts, each.name) if self._has_twin(each) else None
+        return Actor(seat, each.timing, view, None if each.driven else each.agent.act, twin_acts)
+
+    def _has_twin(self, each: Participant) -> bool:
+        rival = self.forecasters.get(each.against or "")
+        return isinstance(each.agent, Sceptic) and not isinstance(rival, RecordedQuotes)
 
     def _stake(self, each: Participant) -> float | None:
         """The capital that a sceptic is kept at, unless its means or the market's depth are finite."""
@@ -214,15 +225,14 @@ class Simulation:
         finite = self.world.mechanism.finite_depth or any(limit is not None for limit in limits)
         return None if finite else self.sponsor.usual_stake
 
-    def _test(self, each: Participant) -> Test:
+    def _test(self, each: Participant) -> ScepticRecord:
         seat, twin = self.seats[each.name], None
-        if isinstance(rival := self.forecasters.get(each.against or ""), Replay):
-            return Test(Shadow(seat, rival), None)
+        if isinstance(rival := self.forecasters.get(each.against or ""), RecordedQuotes):
+            return ScepticRecord(QuotedEvidence(seat, rival), None)
         if isinstance(each.agent, Sceptic):
             self.scheduler.current = each.name
-            twin = Twin(seat, each.agent)
-            self.actors[each.name].on_observe = twin.act
-        return Test(Traded(seat, self._stake(each)), twin)
+            twin = IdealTwin(seat, each.agent)
+        return ScepticRecord(TradedEvidence(seat, self._stake(each)), twin)
 
 
 def own_traceback(error: BaseException) -> str:

@@ -3,20 +3,18 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..arrays import Floats, Integers, numbers
 from ..core.tree import Label
 from ..errors import suggest
 from ..theory.ideal import IdealMarket
 from ..theory.kelly import Ladder
-from ..theory.layout import Floats, Integers, Layout, numbers
+from ..theory.layout import Layout
+from .model import Model
 from .signals import Signal, posterior
-
-if TYPE_CHECKING:
-    from .agent import Model
 
 # The ideal market gives away a contract that the forecaster calls impossible, and then no bet is the best.
 LEAST_IDEAL_ASK = 1e-100
@@ -49,7 +47,7 @@ class Situation:
         """The best asks; infinite where there is none."""
         return np.array([levels[0][0] if levels else math.inf for levels in self.ask_levels])
 
-    def posterior(self, model: "Model") -> Floats:
+    def posterior(self, model: Model) -> Floats:
         """A model's probability for each leaf, given the outcomes so far and the sceptic's news."""
         return posterior(model, self.history, self.layout.arity, self.layout.horizon, self.news)
 

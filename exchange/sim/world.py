@@ -1,14 +1,12 @@
 """The public facts of a run, which every agent's view draws on."""
 
 import hashlib
-from collections.abc import Callable
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
 
 import numpy as np
 
-from ..core.codes import BUY
-from ..core.exchange import Exchange
-from ..theory.layout import Floats, Integers, Layout, is_measure, layout
+from ..arrays import Floats, Integers, is_measure
+from ..theory.layout import Layout, layout
 from ..venue.margin import MarginDesk
 from .clock import Clock
 from .history import History
@@ -36,31 +34,19 @@ class Announcement:
         return kept.repeat(self.arity)
 
 
-def after_fees(exchange: Exchange, side: int, ticks: int) -> tuple[float, float]:
-    """Taking one contract at this price wins and loses the same as `weight` contracts at `price` with no fees."""
-    fees, price = exchange.rules.fees, ticks / int(exchange.grid.ticks)
-    stake = price if side == BUY else 1 - price
-    weight = 1 - (fees.profit + fees.commission) * (1 - stake)
-    if weight == 1:
-        return price + side * exchange.taker_fee(ticks), 1.0
-    stake = (stake + exchange.taker_fee(ticks)) / weight
-    return stake if side == BUY else 1 - stake, weight
-
-
 class World:
     def __init__(self, desk: MarginDesk, seed: int) -> None:
         self.desk = desk
         self.mechanism = desk.mechanism
         self.exchange = desk.exchange
-        self.after_fees = lru_cache(4096)(partial(after_fees, desk.exchange))
+        self.after_fees = lru_cache(4096)(desk.exchange.after_fees)
         self.seed = seed
         self.clock = Clock()
         self.tape = Tape(desk.exchange)
-        self.revise: Callable[[str], None]  # ends a forecaster's period; the examiner supplies it
         self.incoherent_quotes: dict[str, int] = {}  # the first step at which no measure lay inside a forecaster's
         self.forecasts: dict[str, Announcement] = {}
         self.unlimited_quotes: dict[int, tuple[Integers, Integers]] = {}  # bids and asks in ticks, by account
-        self._revealed = History()  # not Nature's, so it never holds the future
+        self._revealed = History()  # not the one in Draws, so it never holds the future
         self._contracts: list[int] | None = None
 
     @property

@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .layout import Floats
+from ..arrays import Floats
 
 SLOPES = (0.25, 0.5, 0.75, 1.0, 1.35, 2.0, 4.0)  # the grid of distortions that a sceptic with no belief bets on
 SHIFTS = (-1.6, -0.8, -0.4, -0.2, 0.2, 0.4, 0.8, 1.6)

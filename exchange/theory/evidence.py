@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from .layout import Floats
+from ..arrays import Floats
 
 
 def log_factor(start: float, end: float, revalued: float) -> float:

@@ -5,7 +5,8 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .layout import Floats, is_measure, layout
+from ..arrays import Floats, is_measure
+from .layout import layout
 
 ROUNDING = 1e-13  # of the largest position
 DUST = 1e-10  # what is left of a leaf's wealth below this share is rounding from staking it all

@@ -11,8 +11,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from ..arrays import Floats, Integers
 from .distortions import distort
-from .layout import Floats, Integers
 
 BINS = (2, 4, 7, 10, 20)  # a learner for each number of equal bins of the forecast
 ISOTONIC_BINS = 50

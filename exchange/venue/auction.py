@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from ..core.codes import BUY, SELL
 from ..core.exchange import Exchange
-from .orderbook import Depth, Leg, OrderBook, Split
+from .mechanism import Depth, Leg, Mechanism, Split
 
 
-class BatchAuction(OrderBook):
+class BatchAuction(Mechanism):
     """Orders collect until `clear`. Agents see each book as it would be left, so it never looks crossed."""
 
     fills_at_once = False

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from ..core.codes import BUY, MARKET, NEVER, SELL
 from ..core.exchange import Exchange
 from ..core.refusals import REFUSALS, Rejected
-from .orderbook import Depth, Leg, OrderBook, Split
+from .mechanism import Depth, Leg, Mechanism, Split
 
 NAME = "(lmsr)"
 QUOTING_PASSES = 16  # moving one contract's price moves the others', so a set of quotes is applied repeatedly
@@ -49,7 +49,7 @@ class Lmsr:
         return Lmsr(self.liquidity, prices)
 
 
-class LmsrMarket(OrderBook):
+class LmsrMarket(Mechanism):
     """Every order trades with one automatic dealer, until the price reaches its limit. The rest is dropped.
 
     A fill is at the rule's average price, rounded to a tick in the dealer's favour. The dealer is funded as needed.
@@ -103,15 +103,12 @@ class LmsrMarket(OrderBook):
 
     def spend(self, account: int, contract: int, cash: object) -> int | None:
         grid, leaves = self.exchange.grid, self._leaves(contract)
-        rounding = self.exchange.rules.fees.round_to or grid.currency(1)
 
-        def outlay(lots: int) -> float:
-            price = self._average_price(self.rule, leaves, BUY, lots)
-            fee = self.exchange.taker_fee(price) * lots * grid.lot
-            return price * grid.tick * lots * grid.lot + math.ceil(fee / rounding) * rounding
+        def outlay(lots: int) -> int:
+            return self.exchange.cost_to_take(self._average_price(self.rule, leaves, BUY, lots), lots)
 
         choices = range(1, self._lots_to(self.rule, leaves, BUY, self.exchange.grid.furthest(BUY)) + 1)
-        lots = bisect_right(choices, grid.currency(grid.units(cash)) * (1 + 1e-15), key=outlay)
+        lots = bisect_right(choices, grid.units(cash), key=outlay)
         if lots == 0:
             raise Rejected("insufficient_liquidity", "that buys less than one lot")
         return self.market(account, contract, BUY, lots)

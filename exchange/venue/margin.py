@@ -10,7 +10,7 @@ from ..core.codes import BUY, SELL
 from ..core.exchange import Exchange
 from ..core.refusals import Rejected
 from ..errors import SettingError
-from .orderbook import OrderBook
+from .mechanism import Mechanism
 
 MARK_LEVELS = 1000
 MARGIN_EVENTS = ("call", "met", "liquidation", "default")
@@ -31,8 +31,8 @@ class MarginDesk:
     margin within `grace` units of time. If it is not, its orders are cancelled and its positions are sold.
     """
 
-    def __init__(self, market: Exchange | OrderBook, maintenance: float, grace: int, mark_lots: int) -> None:
-        self.mechanism = OrderBook(market) if isinstance(market, Exchange) else market
+    def __init__(self, market: Exchange | Mechanism, maintenance: float, grace: int, mark_lots: int) -> None:
+        self.mechanism = Mechanism(market) if isinstance(market, Exchange) else market
         self.exchange = exchange = self.mechanism.exchange
         if not 0 <= maintenance <= exchange.rules.initial_margin:
             raise SettingError("maintenance_margin", f"must be from 0 to the initial margin; got {maintenance}")

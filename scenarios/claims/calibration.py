@@ -6,8 +6,8 @@ from itertools import product
 
 import numpy as np
 
+from exchange.arrays import Floats
 from exchange.theory.claims import Claim, Finding
-from exchange.theory.layout import Floats
 from exchange.theory.moves import IllegalMove
 from exchange.theory.randomised import games
 from exchange.theory.randomised.forecasters import Defensive, Randomised, on_grid, one_tick_quote

@@ -7,14 +7,15 @@ from itertools import product
 import numpy as np
 
 from exchange import BUY, SELL, Exchange
+from exchange.arrays import Floats, Integers
 from exchange.theory.claims import Claim, Finding
 from exchange.theory.diachronic import coherence
 from exchange.theory.diachronic.coherence import Arbitrageur, degree_of_incoherence, play_incoherent, spoiling_outcome
 from exchange.theory.diachronic.protocols import Play, Reality, Turn, conditioning, play_futures, play_tickets, scripted
-from exchange.theory.layout import Floats, Integers, layout
+from exchange.theory.layout import layout
 from exchange.theory.moves import IllegalMove
 from exchange.venue.margin import MarginDesk
-from exchange.venue.orderbook import OrderBook
+from exchange.venue.mechanism import Mechanism
 
 from .common import EXACT, Rng, game_value, random_measure, wavy
 
@@ -125,7 +126,7 @@ def marked_out(rng: Rng, later_price: int = 900) -> Finding:
         """The parents still short, and the account's worst case."""
         market = Exchange([0, 1], horizon=2, tick=0.001)
         maker, trader = market.open_account("maker", 10_000), market.open_account("trader", 10, margin="leveraged")
-        desk = MarginDesk(OrderBook(market), maintenance=0.125, grace=0, mark_lots=100)
+        desk = MarginDesk(Mechanism(market), maintenance=0.125, grace=0, mark_lots=100)
         parent, other = market.contracts(1)
         children = [market.contract(0, 0), market.contract(0, 1)]
 

@@ -7,9 +7,9 @@ from numpy.typing import ArrayLike
 from scipy.optimize import linprog
 from scipy.special import bdtr, bdtrc
 
+from exchange.arrays import Floats
 from exchange.theory.claims import Finding
 from exchange.theory.diachronic.protocols import Forecaster, Turn
-from exchange.theory.layout import Floats
 
 Rng = np.random.Generator
 

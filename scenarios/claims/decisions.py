@@ -6,12 +6,12 @@ from itertools import product
 
 import numpy as np
 
+from exchange.arrays import Floats, Integers
 from exchange.theory.claims import Claim, Finding
 from exchange.theory.diachronic import decisions
 from exchange.theory.diachronic.decisions import DecisionMaker, RegretSceptic, guessing_loss, play_decisions
 from exchange.theory.diachronic.large_numbers import block_tail
 from exchange.theory.diachronic.protocols import Turn, conditioning, scripted
-from exchange.theory.layout import Floats, Integers
 
 from .common import EXACT, Rng, agree, random_measure
 

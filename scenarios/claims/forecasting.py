@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from exchange.arrays import Floats
 from exchange.theory.claims import Claim, Finding
-from exchange.theory.layout import Floats
 from exchange.theory.randomised import games
 from exchange.theory.randomised.forecasters import Randomised
 from exchange.theory.randomised.games import BinarySceptic, Mixture, Randomiser, Record, game_one, game_two, honest

@@ -6,9 +6,9 @@ from itertools import product
 
 import numpy as np
 
+from exchange.arrays import Floats
 from exchange.theory.claims import Claim, Finding
 from exchange.theory.diachronic.large_numbers import block_tail, deviation_bound, deviations
-from exchange.theory.layout import Floats
 
 from .common import EXACT, Rng, frequency, not_above, not_below
 

@@ -5,10 +5,11 @@ from itertools import product
 
 import numpy as np
 
+from exchange.arrays import Floats, Integers
 from exchange.theory.claims import Claim, Finding
 from exchange.theory.diachronic import protocols, radical
 from exchange.theory.diachronic.protocols import Forecaster, Sceptic, Turn, play_futures, play_tickets, scripted
-from exchange.theory.layout import Floats, Integers, layout
+from exchange.theory.layout import layout
 
 from .common import EXACT, Rng, agree, erratic, random_measure, wavy
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 
 import numpy as np
 
+from exchange.arrays import Floats
 from exchange.theory.claims import Claim, Finding
 from exchange.theory.diachronic import radical
 from exchange.theory.diachronic.radical import Quote, UniversalPortfolio, announcing, play_additive, play_multiplicative
-from exchange.theory.layout import Floats
 
 from .common import EXACT, Rng, agree, random_measure
 

@@ -5,10 +5,10 @@ from itertools import product
 
 import numpy as np
 
+from exchange.arrays import Floats, Integers
 from exchange.theory.claims import Claim, Finding
 from exchange.theory.diachronic.protocols import Play, Sceptic, Turn, no_bets, play_tickets, scripted
 from exchange.theory.diachronic.spaces import Space, as_conditioning, superhedge
-from exchange.theory.layout import Floats, Integers
 
 from .common import EXACT, Rng, agree, erratic, random_measure, wavy
 

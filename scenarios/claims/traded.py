@@ -7,10 +7,10 @@ import numpy as np
 
 import exchange
 from exchange import Agent, Model, View
-from exchange.sim.agent import Reality
+from exchange.arrays import Floats, Integers
+from exchange.sim.model import Reality
 from exchange.theory.claims import Claim, Finding
 from exchange.theory.diachronic.protocols import Turn, play_tickets, scripted
-from exchange.theory.layout import Floats, Integers
 
 from .common import RISK, Rng
 

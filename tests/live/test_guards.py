@@ -15,10 +15,12 @@ from live_rig import PATIENCE, on_embedded, on_mosquitto, until
 from scenes import iid, office, scene
 
 import exchange
-from exchange.live import brokers, mosquitto, post, protocol, tickets
-from exchange.live.standins import RemoteTrader
-from exchange.live.teller import Teller, attempt
-from exchange.study.scenario import Scenario
+from exchange.live import protocol, tickets
+from exchange.live.mqtt import launch, mosquitto
+from exchange.live.server import inbox
+from exchange.live.server.remote_seat import RemoteSeat, attempt
+from exchange.live.server.standins import RemoteTrader
+from exchange.scenario.scenario import Scenario
 
 TWO = scene(
     iid(0.5, 0.5), office(spread=0.1), {"name": "ann", "remote": True}, {"name": "eve", "remote": True}, steps=1
@@ -138,13 +140,13 @@ def test_a_flood_does_not_get_in_front_of_another_seats_replies_or_of_the_end(ri
 
 def test_a_seats_queue_is_bounded_and_seats_are_served_in_rotation(tmp_path, monkeypatch):
     sent = []
-    monkeypatch.setattr(post.Post, "send", lambda self, name, message: sent.append((name, json.loads(message))))
-    monkeypatch.setattr(post, "Link", lambda *_: MagicMock())
-    mail = post.Post(tickets.draw_up(tmp_path, {"ann": "", "eve": ""}, tickets.Broker("127.0.0.1", 1)))
+    monkeypatch.setattr(inbox.Inboxes, "send", lambda self, name, message: sent.append((name, json.loads(message))))
+    monkeypatch.setattr(inbox, "Link", lambda *_: MagicMock())
+    mail = inbox.Inboxes(tickets.draw_up(tmp_path, {"ann": "", "eve": ""}, tickets.Broker("127.0.0.1", 1)))
     for number in range(5000):
         mail._deliver("exchange/in/eve", b"%d" % number)
     mail._deliver("exchange/in/ann", b"hers")
-    assert len(mail.boxes["eve"].waiting) == 1000
+    assert len(mail.by_name["eve"].waiting) == 1000
     assert [mail.receive(0) for _ in range(3)] == [("eve", b"0"), ("ann", b"hers"), ("eve", b"1")]
     assert [(name, message["refused"]["reason"]) for name, message in sent] == [("eve", "busy")]
 
@@ -170,12 +172,12 @@ def test_the_feed_rebuilds_the_books_and_a_snapshot_mends_a_gap(rig):
 def test_the_embedded_broker_listens_on_loopback_alone_unless_asked(tmp_path, monkeypatch):
     asked = []
     monkeypatch.chdir(tmp_path)
-    with closing(brokers.Embedded(tickets.parse_broker("127.0.0.1:0", ""), tmp_path, {"a": ""})) as broker:
+    with closing(launch.Embedded(tickets.parse_broker("127.0.0.1:0", ""), tmp_path, {"a": ""})) as broker:
         sockets = psutil.Process(broker.child.process.pid).net_connections()
         assert [(each.laddr.ip, each.status) for each in sockets] == [("127.0.0.1", "LISTEN")]
         with pytest.raises(exchange.InputError, match=r"cannot listen on 127\.0\.0\.1:\d+: Address already in use"):
             exchange.serve(TWO, listen=f"127.0.0.1:{broker.port}")
-    monkeypatch.setattr(brokers, "Embedded", lambda address, *_: asked.append(address) or 1 / 0)
+    monkeypatch.setattr(launch, "Embedded", lambda address, *_: asked.append(address) or 1 / 0)
     with pytest.raises(ZeroDivisionError):
         exchange.serve(TWO)
     assert asked[0].host == "127.0.0.1" and not Path("served").exists()
@@ -235,7 +237,7 @@ def test_no_request_raises_or_unbalances_the_books(mechanism, latency, sent):
     loaded = Scenario(scenario, {}, {})
 
     def play(view):
-        teller = Teller(view, RemoteTrader(None, None))
+        remote = RemoteSeat(view, RemoteTrader(None, None))
         for number, fields in enumerate(sent, 1):
             payload = json.dumps({**fields, "id": number}).encode()
             try:
@@ -244,11 +246,11 @@ def test_no_request_raises_or_unbalances_the_books(mechanism, latency, sent):
                 assert refusal.id == number
                 continue
             if isinstance(request, protocol.Command):
-                assert json.loads(teller.execute(request, payload))["id"] == number
+                assert json.loads(remote.execute(request, payload))["id"] == number
             elif isinstance(request, protocol.Query) and fields["op"] not in ("hello", "snapshot"):
-                protocol.encode(attempt(teller.query, request))
+                protocol.encode(attempt(remote.query, request))
 
-    loaded.cast.participants["me"].agent.act = play
+    loaded.participants.by_name["me"].agent.act = play
     loaded.simulation().finish()
     sheet = loaded.exchange.balance_sheet()
     assert 2 * sheet["deposited"] == sum(sheet.values())

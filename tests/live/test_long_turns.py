@@ -9,9 +9,12 @@ from live_rig import PATIENCE, on_embedded, on_mosquitto
 from scenes import iid, office, scene
 
 import exchange
-from exchange.live import client, link, mosquitto, post, tickets
-from exchange.live.candidate import Candidate
-from exchange.live.session import Session
+from exchange.live import tickets
+from exchange.live.client import connect as client
+from exchange.live.client.agent_loader import AgentLoader
+from exchange.live.client.session import Session
+from exchange.live.mqtt import connection, mosquitto
+from exchange.live.server import inbox
 
 KEEPALIVE_SECONDS = 2
 
@@ -40,7 +43,7 @@ def until_a_silent_client_is_dropped():
 
 @on_mosquitto
 def test_a_turn_that_outlasts_the_keepalive_cancels_no_order(rig, monkeypatch):
-    monkeypatch.setattr(link, "KEEPALIVE_SECONDS", KEEPALIVE_SECONDS)
+    monkeypatch.setattr(connection, "KEEPALIVE_SECONDS", KEEPALIVE_SECONDS)
     me = {"name": "me", "kind": Thinker, "remote": True}
     scenario = scene(iid(0.5, 0.5), office(spread=0.1), me, steps=2)
     with_spare = scene(iid(0.5, 0.5), me, {"name": "spare", "remote": True}, steps=2)
@@ -53,8 +56,8 @@ def test_a_turn_that_outlasts_the_keepalive_cancels_no_order(rig, monkeypatch):
 
 @on_embedded
 def test_a_client_outwaits_a_long_turn_in_the_servers_process(rig, monkeypatch):
-    monkeypatch.setattr(post, "NOTICE_SECONDS", 0.1, raising=False)
+    monkeypatch.setattr(inbox, "NOTICE_SECONDS", 0.1, raising=False)
     slow = {"name": "slow", "kind": Thinker(lambda: time.sleep(3))}
     server = rig.serve(scene(iid(0.5, 0.5), slow, {"name": "me", "remote": True}, steps=2))
     session = Session(tickets.read(tickets.FOLDER / "me.json"), patience_seconds=2)
-    assert client.join(Candidate(Thinker, Path(), {}), session)["digest"] == server.result(PATIENCE).digest
+    assert client.join(AgentLoader(Thinker, Path(), {}), session)["digest"] == server.result(PATIENCE).digest

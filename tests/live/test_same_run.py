@@ -15,7 +15,7 @@ from scenes import iid, kelly, office, scene, sticky
 import exchange
 from exchange import BUY, SELL
 from exchange.live import protocol, tickets
-from exchange.live.remote_view import RemoteView
+from exchange.live.client.view import RemoteView
 
 ROOT = Path(__file__).parents[2]
 

@@ -8,7 +8,7 @@ import pytest
 from live_rig import PATIENCE, on_embedded
 
 import exchange
-from exchange.study.starter import write_starter
+from exchange.scenario.starter import write_starter
 
 pytestmark = on_embedded
 ARENA = """

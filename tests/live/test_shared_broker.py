@@ -9,7 +9,8 @@ import pytest
 from live_rig import PATIENCE, in_thread, on_mosquitto
 
 import exchange
-from exchange.live import mosquitto, tickets
+from exchange.live import tickets
+from exchange.live.mqtt import mosquitto
 
 ARENA = """
 steps = 5

@@ -85,7 +85,7 @@ def test_a_full_disk(line, size, what, kept, here):
         (RUN, "exchange_agents.traders.Noise.act", "Nothing was written."),
         (RUN, "exchange_agents.traders.Noise.__init__", "Nothing was written."),
         (AUDIT, "exchange.auditing.audit.play", "Nothing was written."),
-        ("report run", "exchange.study.metrics.Metrics.__init__", "Everything in run is as it was."),
+        ("report run", "exchange.results.metrics.Metrics.__init__", "Everything in run is as it was."),
         (f"{SWEEP} 1", "pandas.DataFrame.to_parquet", KEPT),
     ],
 )

@@ -10,7 +10,7 @@ from scenes import iid, office, scene
 
 import exchange
 from exchange import InputError
-from exchange.study.sweeps.plan import Plan
+from exchange.sweeps.plan import Plan
 
 COIN = iid(0.5, 0.5)
 AUDIT = {"forecast": "p", "outcome": "y", "in_order": True}

@@ -6,7 +6,8 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..layout import Floats, Integers, layout
+from ...arrays import Floats, Integers
+from ..layout import layout
 from ..moves import OVERSPEND, IllegalMove, choice, count, vector
 from .protocols import Forecaster, Turn
 

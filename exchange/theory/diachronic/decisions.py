@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..layout import Floats, Integers
+from ...arrays import Floats, Integers
 from ..moves import IllegalMove, choice, count
 from .protocols import Forecaster, Play, Reality, Turn, no_bets, play_tickets
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import bdtrc
 
-from ..layout import Floats, Integers
+from ...arrays import Floats, Integers
 from ..moves import count, measure, vector
 
 

@@ -11,7 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..layout import Floats, Integers, layout
+from ...arrays import Floats, Integers
+from ..layout import layout
 from ..moves import IllegalMove, choice, count, measure, vector, wealth_after
 
 MOST_SEQUENCES = 2**22

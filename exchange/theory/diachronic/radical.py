@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..layout import Floats
+from ...arrays import Floats
 from ..moves import IllegalMove, count, measure, vector, wealth_after
 from .protocols import Play, representable
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import linprog
 
-from ..layout import Floats, Integers
+from ...arrays import Floats, Integers
 from ..moves import choice, count, measure, vector
 from .protocols import Play, Sceptic, play_tickets, scripted
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.optimize import brentq, nnls
 
-from ..layout import Floats
+from ...arrays import Floats
 from ..moves import IllegalMove, count
 from .games import BinarySceptic, Mixture, Sceptic
 

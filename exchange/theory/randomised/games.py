@@ -12,7 +12,7 @@ from typing import Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..layout import Floats
+from ...arrays import Floats
 from ..moves import IllegalMove, choice, count, log, measure, vector, wealth_after
 
 ROUNDING = 1e-15

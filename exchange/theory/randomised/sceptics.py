@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..layout import Floats
+from ...arrays import Floats
 from ..moves import IllegalMove, count, log, measure
 from .games import BinarySceptic, FiniteSceptic, Mixture
 

@@ -1,0 +1,1 @@
+"""Serves a scenario to remote agents."""

@@ -1,0 +1,78 @@
+"""Applies what comes from outside to the run, and keeps the journal in step with it."""
+
+from collections.abc import Iterator
+
+from ...errors import InputError
+from ...sim.simulation import Simulation
+from .. import protocol as ops
+from .journal import Entry, Journal
+from .remote_seat import RemoteSeat
+from .restarts import Restarts
+
+
+class Recorder:
+    """A run stops at numbered waits for the outside. Resuming feeds each wait what it got the first time."""
+
+    def __init__(
+        self, simulation: Simulation, journal: Journal, remotes: dict[str, RemoteSeat], restarts: Restarts
+    ) -> None:
+        self.simulation = simulation
+        self.exchange = simulation.exchange
+        self.journal = journal
+        self.remotes = remotes
+        self.restarts = restarts
+        self.wait = 0
+        self._marked = 0  # the last wait that the journal has an entry for
+        self._events = 0  # how many its checksums cover
+
+    @property
+    def replaying(self) -> bool:
+        return self.journal.next is not None
+
+    def next_wait(self) -> Iterator[ops.Request]:
+        """Begin a wait, and apply the requests that the journal has for it."""
+        self.wait += 1
+        while self.journal.next is not None and self.journal.next.wait <= self.wait:
+            entry, request = self.journal.take(), None
+            if entry.seat is not None and entry.request is not None and entry.time >= self.exchange.time:
+                request = ops.decode(entry.request)
+                self._apply(entry.seat, request, entry.request, entry.time)
+            if self._entry(entry.seat, entry.request) != entry:
+                raise self.divergence()
+            if request is not None:
+                yield request
+
+    def divergence(self) -> InputError:
+        return InputError(
+            f"{self.journal.path}: at step {self.exchange.step} the run no longer follows its journal, which is "
+            "untouched. Agents in the server's process must be as they were, and draw only from view.random or view.rng"
+        )
+
+    def record(self, name: str, request: ops.Request, payload: bytes, time: int) -> bytes | None:
+        """Apply a request at a time. Returns a command's reply, once the command is on disk."""
+        reply = self._apply(name, request, payload, time)
+        self.journal.append(self._entry(name, payload))
+        return reply
+
+    def mark(self, always: bool = False) -> None:
+        """Call this before telling anyone anything, or a resumed run could ask for bets on an outcome that is known."""
+        if self._events != self.exchange.event_count or (always and self._marked != self.wait):
+            self.journal.append(self._entry(None, None))
+
+    def _apply(self, name: str, request: ops.Request, payload: bytes, time: int) -> bytes | None:
+        self.exchange.advance(time)
+        if isinstance(request, ops.Command):
+            self.simulation.scheduler.current = name
+            return self.remotes[name].execute(request, payload)
+        if isinstance(request, ops.Bye):
+            self.simulation.desk.cancel_orders(self.remotes[name].seat.account)
+        if isinstance(request, ops.Hello):
+            if self.remotes[name].client and self.wait > 1:
+                self.restarts.note(name)
+            self.remotes[name].client = request.client
+        return None
+
+    def _entry(self, name: str | None, payload: bytes | None) -> Entry:
+        checksum = self.exchange.checksum(self._events)
+        self._marked, self._events = self.wait, self.exchange.event_count
+        return Entry(self.wait, self.exchange.time, name, payload, checksum)

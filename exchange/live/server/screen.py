@@ -1,0 +1,96 @@
+"""The live terminal view of a served market."""
+
+import math
+import time
+
+from rich.columns import Columns
+from rich.console import Console, Group
+from rich.live import Live
+from rich.table import Table
+from rich.text import Text
+
+from ...terminal import printable
+from ...theory.evidence import e_value
+from .pacing import Pacer
+
+MOST_ROWS = 8
+REFRESH_SECONDS = 0.2
+UNITS = (12, "T"), (9, "G"), (6, "M")
+
+
+class Screen:
+    def __init__(self, pacer: Pacer, title: str) -> None:
+        self.pacer = pacer
+        self.title = title
+        self.simulation = pacer.recorder.simulation
+        self.live = Live(console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False)
+        self._drawn_at = 0.0
+        self._decimals = len(f"{self.simulation.exchange.grid.tick:.9f}".rstrip("0")) - 2
+
+    @property
+    def rows(self) -> int:
+        """For each table, so that three can lie one above another."""
+        return max(2, min(MOST_ROWS, (self.live.console.height - 8) // 3))
+
+    def refresh(self) -> None:
+        if time.monotonic() > self._drawn_at + REFRESH_SECONDS:
+            self._drawn_at = time.monotonic()
+            self.live.update(self.picture(), refresh=True)
+
+    def picture(self) -> Group:
+        simulation, world = self.simulation, self.simulation.world
+        path = ", ".join(world.exchange.tree.outcomes[outcome] for outcome in world.history[-4:])
+        heading = f"{self.title}: step {world.exchange.step:,} of {simulation.setup.steps:,}"
+        tables = [self._evidence(), self._seats(), self._books(), self._trades()]
+        return Group(
+            Text(printable(heading + (f"   lately {path}" if path else "")), "bold"), Columns(tables, padding=(1, 3))
+        )
+
+    def _level(self, price: float, quantity: float) -> tuple[str, str]:
+        size = next((f"{quantity / 10**power:.3g}{unit}" for power, unit in UNITS if quantity >= 10**power), None)
+        return f"{price:.{self._decimals}f}", size or f"{quantity:g}"
+
+    def _books(self) -> Table:
+        rows = []
+        for book in list(self.pacer.dispatcher.feed.books.values())[: self.rows]:
+            (bid, bid_size), (ask, ask_size) = (
+                self._level(*book[side][0]) if book[side] else ("", "") for side in ("bids", "asks")
+            )
+            rows.append([", ".join(book["prefix"]), bid_size, bid, ask, ask_size])
+        return _table(["book", "size", "bid", "ask", "size"], rows)
+
+    def _trades(self) -> Table:
+        tape, tree = self.simulation.world.tape, self.simulation.exchange.tree
+        rows = []
+        for trade in reversed(list(tape.trades)[-self.rows :]):
+            prefix = ", ".join(tree.prefix(trade.contract, trade.contract // tree.leaves - int(trade.time) + 1))
+            rows.append(
+                [
+                    f"{trade.time:.2f}",
+                    "buy" if trade.side > 0 else "sell",
+                    prefix,
+                    *self._level(trade.price, trade.quantity),
+                ]
+            )
+        return _table(["trade at", "taker", "contract", "price", "size"], rows)
+
+    def _evidence(self) -> Table:
+        tests = list(self.simulation.evidence.tests.items())[: self.rows]
+        ended = self.pacer.recorder.restarts.ended
+        logs = {name: math.nan if test.traded.against in ended else test.traded.log_evidence for name, test in tests}
+        return _table(["sceptic", "e-value"], [[k, "none" if math.isnan(v) else e_value(v)] for k, v in logs.items()])
+
+    def _seats(self) -> Table:
+        dispatcher = self.pacer.dispatcher
+        seats = list(dispatcher.remotes.items())[: self.rows]
+        rows = [[k, "here" if k in dispatcher.present else "away", f"{v.seat.profit():,.2f}"] for k, v in seats]
+        return _table(["seat", "status", "profit"], rows)
+
+
+def _table(headings: list[str], rows: list[list[str]]) -> Table:
+    table = Table(box=None, header_style="underline")
+    for place, heading in enumerate(headings):
+        table.add_column(heading, justify="right" if place else "left", no_wrap=True)
+    for row in rows:
+        table.add_row(*(Text(printable(cell)) for cell in row))
+    return table

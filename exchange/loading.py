@@ -1,0 +1,25 @@
+"""exchange.load."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from .errors import InputError
+from .results.run_folder import JOURNAL, StoredRun
+
+if TYPE_CHECKING:
+    from .sweeps.result import StoredSweep
+
+
+def load(folder: str | os.PathLike[str]) -> "StoredRun | StoredSweep":
+    """Open what `--out` wrote. Nothing in the folder is executed until you ask for an attribution."""
+    path = Path(folder)
+    if os.path.isfile(path / "sweep.json"):
+        from .sweeps.result import StoredSweep
+
+        return StoredSweep(path)
+    if not os.path.isfile(path / "run.json"):
+        if os.path.isfile(path / JOURNAL):
+            raise InputError(f"{path} holds a served run that has not finished; resume it with exchange serve {path}")
+        raise InputError(f"{path} is not a folder written by `exchange run --out` or `exchange sweep`")
+    return StoredRun(path)

@@ -1,0 +1,129 @@
+"""Pictures of one run's prices and books."""
+
+import itertools
+
+import pandas as pd
+import plotly.graph_objects as go
+
+from ..core.codes import BUY, SELL
+from ..figures.style import GREY, colour, figure, plain, thinned
+from ..results.metrics import Metrics
+from ..results.tables import RunTables
+
+MOST_NODES = 40
+
+
+def price_figure(run: RunTables) -> go.Figure:
+    outcome = str(run.settings["market"]["outcomes"][-1])
+    chart = figure("step", "probability", showlegend=True)
+
+    def own(table: pd.DataFrame, column: str = "prefix") -> pd.DataFrame:
+        rows = table[table[column] == outcome]
+        return rows.iloc[thinned(len(rows))]
+
+    quotes, truth, happened = own(run.table("quotes")), own(run.table("truth"), "outcome"), run.table("outcomes")
+    if len(truth):
+        chart.add_scatter(
+            x=truth["step"],
+            y=truth["probability"],
+            name="truth",
+            line={"color": colour(2), "width": 1, "shape": "hvh"},
+            mode="lines",
+        )
+    elif len(happened) >= 60:
+        window = max(30, len(happened) // 100)
+        frequency = (happened["outcome"] == outcome).rolling(window, center=True).mean().iloc[thinned(len(happened))]
+        chart.add_scatter(
+            x=frequency.index + 1,
+            y=frequency,
+            name=f"frequency over {window} steps",
+            line={"color": colour(2), "width": 1},
+        )
+    for side, shade in ("ask", 1), ("bid", 0):
+        if quotes[side].notna().any():
+            chart.add_scatter(
+                x=quotes["step"],
+                y=quotes[side],
+                name=side,
+                line={"color": colour(shade), "width": 1.5, "shape": "hvh"},
+                mode="lines",
+            )
+    for name, table in list(run.table("forecasts").groupby("forecaster", observed=True))[:4]:
+        rows = own(table)
+        line = {"color": "#1f2933", "dash": "dot", "width": 1.5, "shape": "hvh"}
+        chart.add_scatter(
+            x=rows["step"], y=rows["probability"], name=plain(f"{name}'s forecast"), line=line, mode="lines"
+        )
+    return chart
+
+
+def tree_figure(run: RunTables) -> go.Figure | None:
+    market, quotes, forecasts = run.settings["market"], run.table("quotes"), run.table("forecasts")
+    outcomes = [str(label) for label in market["outcomes"]]
+    if quotes.empty or len(outcomes) > MOST_NODES:
+        return None
+    step = quotes["step"].max()
+    last = quotes[quotes["step"] == step].drop_duplicates("prefix").set_index("prefix")
+    announced = forecasts[forecasts["step"] == step].drop_duplicates("prefix").set_index("prefix")["probability"]
+    depths = [depth for depth in range(1, min(market["horizon"], 4) + 1) if len(outcomes) ** depth <= MOST_NODES]
+    chart = figure(
+        "",
+        "",
+        height=max(220, 100 + 42 * len(outcomes) ** depths[-1]),
+        showlegend=False,
+        margin={"t": 20, "b": 10, "l": 10},
+    )
+    chart.update_xaxes(visible=False, range=[0.55, len(depths) + 0.5]).update_yaxes(visible=False, range=[1, 0])
+    lines: list[tuple[float | None, float | None]] = []
+    for depth in depths:
+        count = len(outcomes) ** depth
+        for place, prefix in enumerate(itertools.product(outcomes, repeat=depth)):
+            name, height = ", ".join(prefix), (place + 0.5) / count
+            parent = (place // len(outcomes) + 0.5) / (count // len(outcomes))
+            lines += [
+                (max(depth - 1, 0.6), parent),
+                (depth - 0.5 + 0.1 * (depth == 1), parent),
+                (depth - 0.5 + 0.1 * (depth == 1), height),
+                (depth, height),
+                (None, None),
+            ]
+            bid, ask = (last[side].get(name, float("nan")) for side in ("bid", "ask"))
+            prices = f"{bid:g} / {ask:g}".replace("nan", "none") + (
+                f" ({announced[name]:.3g})" if name in announced else ""
+            )
+            text = f"<b>{plain(prefix[-1][:20])}</b>  {prices}"
+            chart.add_annotation(
+                x=depth, y=height, text=text, showarrow=False, bgcolor="#f5f7fa", bordercolor="#cbd2d9", borderpad=4
+            )
+    x, y = zip(*lines, strict=True)
+    return chart.add_scatter(x=x, y=y, mode="lines", line={"color": GREY, "width": 1}, hoverinfo="skip")
+
+
+def book_figure(run: RunTables, metrics: Metrics) -> go.Figure | None:
+    books = metrics.books()
+    if books.empty:
+        return None
+    books = books.assign(total=books.groupby(["step", "side"])["quantity"].cumsum())
+    low, high = books["price"].min() - 0.02, books["price"].max() + 0.02
+
+    def traces(own: pd.DataFrame) -> list[go.Scatter]:
+        drawn = []
+        for side, name, shade, edge in (BUY, "bids", 0, low), (SELL, "asks", 1, high):
+            prices, totals = (own[own["side"] == side][column].tolist() for column in ("price", "total"))
+            x, y = (prices[:1] + prices + [edge], [least, *totals, totals[-1]]) if prices else ([], [])
+            drawn.append(
+                go.Scatter(
+                    x=x, y=y, name=name, mode="lines", fill="tozeroy", line={"color": colour(shade), "shape": "hv"}
+                )
+            )
+        return drawn
+
+    wide = books["total"].max() > 1000 * books["total"].min()  # an unlimited quote would hide every other order
+    least = books["total"].min() / 2 if wide else 0
+    scale = {"type": "log", "exponentformat": "power"} if wide else {"range": [0, 1.05 * books["total"].max()]}
+    chart = figure("price", "contracts", height=430, xaxis_range=[low, high]).update_yaxes(**scale)
+    chart.frames = [go.Frame(data=traces(own), name=str(step)) for step, own in books.groupby("step")]
+    jump = {"mode": "immediate", "frame": {"duration": 0, "redraw": True}, "transition": {"duration": 0}}
+    steps = [{"label": frame.name, "method": "animate", "args": [[frame.name], jump]} for frame in chart.frames]
+    slider = {"steps": steps, "currentvalue": {"prefix": "step "}, "pad": {"t": 40}, "minorticklen": 0}
+    return chart.add_traces(chart.frames[0].data).update_layout(sliders=[slider])

@@ -1,0 +1,152 @@
+"""The report on one run."""
+
+import math
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from ..errors import AgentError, InputError, WriteError
+from ..figures.page import Page, headed
+from ..figures.style import GREY, colour, figure, plain, thinned
+from ..results.metrics import Metrics, weighted
+from ..results.tables import RunTables
+from .market import book_figure, price_figure, tree_figure
+from .shared import ATTRIBUTION, MOST_LINES, Report, stacked_losses
+
+
+class RunReport(Report):
+    def __init__(self, run: RunTables, metrics: Metrics, explain: bool | None) -> None:
+        super().__init__()
+        self.run, self.metrics = run, metrics
+        self.sceptics = run.table("sceptics").head(MOST_LINES)
+        outcome = run.settings["market"]["outcomes"][-1]
+        if len(self.sceptics):
+            text = "Solid lines are traded on the exchange, and dotted lines are the same sceptics in the ideal market."
+            self.add("Evidence", text, self._sceptic_table(), evidence=self._evidence())
+            if explain is None and (own := run.packed().own_code()):
+                text = f"Working this out would run {', '.join(own[:5])} again. If you trust that code, use --explain."
+                self.add("What each friction cost", text)
+            elif explain is not False:
+                self._attribution()
+        self.add(
+            "Prices",
+            f"The contract that pays 1 if the next outcome is {outcome}, at each step's close.",
+            prices=price_figure(run),
+        )
+        self.add(
+            "The tree",
+            "Each contract's bid and ask at the last close, with the forecast in brackets.",
+            tree=tree_figure(run),
+        )
+        self.add(
+            "The book",
+            f"Resting orders in {outcome}, added up from the best price. Move the slider to change the step.",
+            book=book_figure(run, metrics),
+        )
+        self.add(
+            "Margin",
+            "Collateral is value at the forecast less the worst case. Forecasters are left out.",
+            self._calls(),
+            margin=self._margin(),
+        )
+        text = "How often an outcome happened, by its probability. Bars show what chance allows. Low scores are good."
+        scores = self.metrics.scores().reset_index().head(MOST_LINES)
+        self.add("Calibration", text, scores if len(scores) else None, calibration=self._calibration())
+        self.add("Market quality", "Spreads are means over trades, weighted by quantity.", self._quality())
+        self.add("Profit", "By kind of agent. Profit is not evidence.", self.metrics.profit().reset_index())
+
+    def page(self) -> Page:
+        title, *lines = (line for line in self.run.summary().splitlines() if line and not line.startswith("  "))
+        return Page(title, lines[0], lines[1:20], self.sections)
+
+    def _sceptic_table(self) -> pd.DataFrame:
+        columns = [
+            "log_evidence",
+            "ideal_log_evidence",
+            "rejected_at",
+            "from_outcomes",
+            "from_revisions",
+            "from_costs",
+            "profit",
+        ]
+        return headed(self.sceptics[columns].round(3).reset_index())
+
+    def _evidence(self) -> go.Figure:
+        chart, evidence = figure("step", "log evidence"), self.run.table("evidence")
+        for index, name in enumerate(self.sceptics.index):
+            own = evidence[evidence["sceptic"] == name].iloc[thinned(self.run.steps)]
+            for column, dash, title in ("log_evidence", "solid", name), ("ideal_log_evidence", "dot", f"{name}, ideal"):
+                if own[column].notna().any():
+                    line = {"color": colour(index), "dash": dash, "width": 2}
+                    chart.add_scatter(x=own["step"], y=own[column], name=plain(title), line=line, mode="lines")
+        bar = 1 / self.run.settings["alpha"]
+        line = {"color": GREY, "dash": "dash", "width": 1}
+        chart.add_scatter(
+            x=[1, self.run.steps], y=[math.log(bar)] * 2, name=f"rejects at e = {bar:.4g}", line=line, mode="lines"
+        )
+        return chart
+
+    def _attribution(self) -> None:
+        try:
+            parts = self.run.attribution().head(MOST_LINES).dropna()
+        except WriteError:
+            raise
+        except (AgentError, InputError) as error:
+            self.add("What each friction cost", f"The scenario could not be run again: {error}")
+            return
+        self.add("What each friction cost", ATTRIBUTION, attribution=stacked_losses(list(parts.index), parts))
+
+    def _margin(self) -> go.Figure:
+        accounts = self.run.table("accounts")
+        quoting = accounts[accounts["account"].isin(self.run.table("forecasts")["forecaster"].unique())]["kind"]
+        held = self.metrics.collateral()
+        held = held[~held["kind"].isin([*quoting, "sponsor", "lmsr"])]
+        chart = figure("step", "currency", showlegend=True)
+        for index, (kind, own) in enumerate(list(held.groupby("kind"))[:MOST_LINES]):
+            for column, dash, title in ("used", "solid", "used"), ("saved_by_netting", "dot", "saved by netting"):
+                if (own[column] > 0).any():
+                    line = {"color": colour(index), "dash": dash, "width": 1.5}
+                    chart.add_scatter(
+                        x=own["step"], y=own[column], name=plain(f"{kind}: {title}"), line=line, mode="lines"
+                    )
+        return chart
+
+    def _calls(self) -> pd.DataFrame | None:
+        calls = self.metrics.margin()
+        return calls.reset_index().head(20) if len(calls) else None
+
+    def _calibration(self) -> go.Figure | None:
+        chart = figure("probability", "frequency", xaxis_range=[0, 1], yaxis_range=[-0.03, 1.03])
+        bins, outcomes = self.metrics.calibration(), self.run.settings["market"]["outcomes"]
+        if len(outcomes) == 2:  # the other outcome is its mirror image
+            bins = bins[bins["outcome"] == str(outcomes[1])]
+        for index, (source, own) in enumerate(list(bins.groupby("source"))[:MOST_LINES]):
+            error = {
+                "array": 1.96 * np.sqrt(own["probability"] * (1 - own["probability"]) / own["count"]),
+                "thickness": 1,
+            }
+            marker = {"size": 11 - 3 * (index % 2), "symbol": index % 4, "color": colour(index)}
+            chart.add_scatter(
+                x=own["probability"],
+                y=own["frequency"],
+                error_y=error,
+                name=plain(source),
+                mode="markers",
+                marker=marker,
+            )
+        return chart.add_shape(type="line", x0=0, y0=0, x1=1, y1=1, line={"color": GREY, "width": 1}, layer="below")
+
+    def _quality(self) -> pd.DataFrame:
+        spreads, activity = self.metrics.spreads(), self.metrics.activity()
+        everything = pd.Series(0, spreads.index)
+        rows = {
+            f"{name} spread": weighted(spreads[name], spreads["quantity"], everything).mean()
+            for name in ("quoted", "effective", "realised")
+        }
+        rows |= {
+            "volume a step": activity["volume"].mean(),
+            "open interest": activity["open_interest"].mean(),
+            "largest resting arbitrage": self.metrics.resting_arbitrage()["arbitrage"].max(),
+        }
+        return pd.DataFrame({"measure": list(rows), "value": list(rows.values())})

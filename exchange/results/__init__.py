@@ -1,0 +1,1 @@
+"""Running a scenario, and its tables, metrics and folder."""

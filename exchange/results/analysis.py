@@ -1,0 +1,31 @@
+"""Gives a run its metrics and its report. Their libraries are slow to import, so that waits until they are used."""
+
+import os
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from .tables import RunTables
+
+if TYPE_CHECKING:
+    from .metrics import Metrics
+
+
+class Analysis(RunTables):
+    @cached_property
+    def metrics(self) -> "Metrics":
+        from .metrics import Metrics
+
+        return Metrics(self)
+
+    def figures(self, explain: bool = False) -> dict[str, Any]:
+        """The report's Plotly figures, by name. `explain` adds the attribution."""
+        from ..reports.run import RunReport
+
+        return RunReport(self, self.metrics, explain).figures
+
+    def report(self, path: str | os.PathLike[str], explain: bool | None = None) -> Path:
+        """Write the report as one HTML file. By default it has the attribution unless that would run a user's code."""
+        from ..reports.run import RunReport
+
+        return RunReport(self, self.metrics, explain).page().save(Path(path))

@@ -1,0 +1,316 @@
+"""The outcome of a run, as tables in probabilities, contracts and currency."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..arrays import Floats
+from ..core.frames import frame, labelled, prefixes
+from ..scenario.packed import PackedScenario
+from ..scenario.scenario import Scenario
+from ..sim.evidence.against_quotes import marks_by_row
+from ..sim.evidence.keeper import COLUMNS
+from ..sim.model import Model
+from ..sim.rounding import TIME_A_STEP
+from ..sim.simulation import Simulation
+from ..terminal import printable
+from ..theory.evidence import first_rejection, for_json, log_average
+from ..venue.margin import MARGIN_EVENTS
+from .analysis import Analysis
+from .summary import Finding, summarise
+from .tables import TABLES
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FROM_THE_LOG: dict[str, tuple[list[str], ...]] = {  # with their columns of prices, quantities and money
+    "orders": (["price"], ["quantity", "filled"]),
+    "trades": (["price"], ["quantity"], ["taker_fee", "maker_fee"]),
+    "charges": ([], [], ["amount"]),
+    "events": (),
+}
+
+
+class Result(Analysis):
+    """Each name in TABLES is a DataFrame made on first use. Printing gives the summary."""
+
+    def __init__(self, scenario: Scenario, simulation: Simulation) -> None:
+        self.scenario = scenario
+        self.simulation = simulation
+        self.folder: Path | None = None  # where its tables were written
+        self._exchange = simulation.world.exchange
+        self.steps = simulation.steps_done
+        self._summary: str | None = None
+        self._tests = simulation.evidence.tests
+        self._rows = {name: np.reshape(test.rows, (-1, len(COLUMNS))).T for name, test in self._tests.items()}
+
+    def table(self, name: str) -> pd.DataFrame:
+        found: pd.DataFrame = getattr(self, name)
+        return found
+
+    def packed(self) -> PackedScenario:
+        return self._packed
+
+    @cached_property
+    def _packed(self) -> PackedScenario:
+        return PackedScenario.of(self.scenario)
+
+    @cached_property
+    def digest(self) -> str:  # type: ignore[override]
+        """SHA-256 of the event log."""
+        return self._exchange.digest()
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        """One for each sceptic."""
+        return [
+            self._finding(name, test.traded.against, self._rows[name], test.traded.lapsed)
+            for name, test in self.simulation.evidence.tests.items()
+        ]
+
+    @cached_property
+    def verdicts(self) -> list[Finding]:
+        """One for each forecaster that was tested: the average of the e-values against it."""
+        verdicts = []
+        for forecaster in self.simulation.forecasters:
+            rivals = [each for each in self.findings if each.against == forecaster]
+            if rivals:
+                traded, ideal, profit, *parts = np.stack([self._rows[each.sceptic] for each in rivals], axis=1)
+                lapsed = rivals[0].lapsed if all(each.lapsed for each in rivals) else None
+                # One that lapses keeps what it had then, and not what it had when the step began.
+                kept = [[self._tests[each.sceptic].traded.log_evidence] for each in rivals]
+                traded = np.where(np.isnan(traded), kept, traded)
+                ideal = log_average(ideal) if not np.isnan(ideal).any() else np.full(self.steps, np.nan)
+                rows = np.stack([log_average(traded), ideal, profit.sum(axis=0), *np.full_like(parts, np.nan)[:, 0]])
+                verdicts.append(self._finding("average", forecaster, rows, lapsed))
+        return verdicts
+
+    def _finding(self, sceptic: str, against: str, rows: Floats, lapsed: str | None) -> Finding:
+        traded, ideal, profit, outcomes, revisions, costs = rows if self.steps else np.zeros((len(COLUMNS), 1))
+        alpha = self.scenario.top.alpha
+        return Finding(
+            sceptic=sceptic,
+            against=against,
+            log_evidence=math.nan if lapsed else float(traded[-1]),
+            ideal_log_evidence=float(ideal[-1]),
+            rejected_at=first_rejection(traded, alpha),
+            ideal_rejected_at=first_rejection(ideal, alpha),
+            profit=float(profit[-1]),
+            from_outcomes=float(outcomes[-1]),
+            from_revisions=float(revisions[-1]),
+            from_costs=float(costs[-1]),
+            lapsed=lapsed,
+        )
+
+    def summary(self) -> str:
+        if self._summary is not None:
+            return self._summary
+        return printable(summarise(self.scenario, self.simulation, self.findings, self.verdicts, self.served))
+
+    def freeze(self) -> Result:
+        """Work everything out now, so that it stays as it is while the simulation goes on."""
+        for name in *TABLES, "digest", "verdicts", "evidence_by_row", "balance_sheet":
+            getattr(self, name)
+        self._summary = self.summary()
+        return self
+
+    def to_json(self) -> dict[str, Any]:
+        """What `exchange run --json` prints. JSON has no infinity, so no evidence left is "-inf"."""
+        keys = ("log_evidence", "ideal_log_evidence", "rejected_at", "profit")
+        sceptics = {each.sceptic: {key: for_json(getattr(each, key)) for key in keys} for each in self.findings}
+        return {"steps": self.steps, "digest": self.digest, "sceptics": sceptics}
+
+    @cached_property
+    def sceptics(self) -> pd.DataFrame:
+        table = frame({key: [getattr(each, key) for each in self.findings] for key in Finding._fields})
+        return table.astype(
+            {
+                "sceptic": "str",
+                "against": "str",
+                "lapsed": "string",
+                "rejected_at": "Int64",
+                "ideal_rejected_at": "Int64",
+            }
+        ).set_index("sceptic")
+
+    @cached_property
+    def evidence(self) -> pd.DataFrame:
+        names = list(self._rows)
+        columns = np.concatenate([np.empty((len(COLUMNS), 0)), *self._rows.values()], axis=1)
+        return frame(
+            {
+                "step": np.tile(np.arange(1, self.steps + 1), len(names)),
+                "sceptic": labelled(np.arange(len(names)).repeat(self.steps), names),
+                **dict(zip(COLUMNS, columns, strict=True)),
+            }
+        )
+
+    @cached_property
+    def evidence_by_row(self) -> pd.DataFrame:
+        """Against recorded prices: each sceptic's log evidence as each row came."""
+        return frame(marks_by_row({name: test.traded for name, test in self.simulation.evidence.tests.items()}))
+
+    @cached_property
+    def outcomes(self) -> pd.DataFrame:
+        outcomes = labelled(self.simulation.world.history, self._exchange.tree.outcomes)
+        return frame({"step": np.arange(1, len(outcomes) + 1), "outcome": outcomes})
+
+    @cached_property
+    def truth(self) -> pd.DataFrame:
+        """Reality's own probabilities for each next outcome, if it is a model."""
+        model, history, arity = (
+            self.scenario.fresh_reality(),
+            self.simulation.world.history,
+            len(self._exchange.tree.outcomes),
+        )
+        steps = range(len(history) if isinstance(model, Model) else 0)
+        return frame(
+            {
+                "step": np.repeat(steps, arity).astype(np.int64) + 1,
+                "outcome": labelled(np.tile(np.arange(arity), len(steps)), self._exchange.tree.outcomes),
+                "probability": np.ravel([model.probabilities(history[:step], arity, 1) for step in steps]),
+            }
+        )
+
+    @cached_property
+    def orders(self) -> pd.DataFrame:
+        return next(self.pieces("orders", whole=True))
+
+    @cached_property
+    def trades(self) -> pd.DataFrame:
+        return next(self.pieces("trades", whole=True))
+
+    @cached_property
+    def charges(self) -> pd.DataFrame:
+        return next(self.pieces("charges", whole=True))
+
+    @cached_property
+    def events(self) -> pd.DataFrame:
+        return next(self.pieces("events", whole=True))
+
+    def pieces(self, name: str, whole: bool = False) -> Iterator[pd.DataFrame]:
+        """A table a piece at a time, for a run too long to hold it in memory."""
+        if name not in FROM_THE_LOG or name in vars(self):
+            yield self.sceptics.reset_index() if name == "sceptics" else self.table(name)
+            return
+        for piece in getattr(self._exchange.tables(whole), name)():
+            yield piece if name == "events" else self._in_user_units(piece, *FROM_THE_LOG[name])
+
+    @property
+    def agents(self) -> dict[str, Any]:
+        """The agents themselves, as the run left them."""
+        return {each.name: each.agent for each in self.simulation.participants}
+
+    @cached_property
+    def margin(self) -> pd.DataFrame:
+        step, time, account, event, units = list(zip(*self.simulation.desk.events, strict=True)) or [()] * 5
+        table = frame(
+            {
+                "step": np.array(step, np.int64),
+                "time": np.array(time, np.int64),
+                "account": labelled(np.array(account, np.int64), self._exchange.account_names()),
+                "event": labelled(np.array([MARGIN_EVENTS.index(each) for each in event], np.int64), MARGIN_EVENTS),
+                "amount": np.array(units, np.int64),
+            }
+        )
+        return self._in_user_units(table, money=["amount"])
+
+    @cached_property
+    def balance_sheet(self) -> dict[str, float]:
+        """Where the money is at the end. `deposited` equals the sum of the others."""
+        return {key: self._exchange.grid.currency(units) for key, units in self._exchange.balance_sheet().items()}
+
+    @cached_property
+    def quotes(self) -> pd.DataFrame:
+        closes = self.simulation.quotes
+        contract, bid, bid_size, ask, ask_size = np.concatenate([np.zeros((0, 5), np.int64), *closes]).T
+        step = np.arange(1, len(closes) + 1).repeat(np.array([len(rows) for rows in closes], np.int64))
+        table = frame(
+            {
+                "step": step,
+                "contract": contract,
+                "prefix": prefixes(contract, step, self._exchange.tree),
+                "bid": np.where(bid > 0, bid, np.nan),
+                "ask": np.where(ask > 0, ask, np.nan),
+                "bid_quantity": bid_size,
+                "ask_quantity": ask_size,
+            }
+        )
+        return self._in_user_units(table, ["bid", "ask"], ["bid_quantity", "ask_quantity"])
+
+    @cached_property
+    def forecasts(self) -> pd.DataFrame:
+        names = list(self.simulation.evidence.prices)
+        world = self.simulation.world
+        contracts = np.array(world.contracts if names else [], np.int64)
+        labels = prefixes(contracts, np.full_like(contracts, self._exchange.step), self._exchange.tree)
+        return frame(
+            {
+                "step": np.tile(np.arange(1, self.steps + 1).repeat(len(contracts)), len(names)),
+                "forecaster": labelled(np.arange(len(names)).repeat(self.steps * len(contracts)), names),
+                "prefix": labels[np.tile(np.arange(len(contracts)), self.steps * len(names))],
+                "probability": np.ravel([prices[: self.steps] for prices in self.simulation.evidence.prices.values()]),
+            }
+        )
+
+    @cached_property
+    def accounts(self) -> pd.DataFrame:
+        simulation, exchange = self.simulation, self._exchange
+        names = exchange.account_names()
+        rows = [
+            (
+                names[account],
+                each.kind,
+                seat.margin,
+                account,
+                seat.transferred,
+                seat.forecaster,
+                seat.refusals.total() if account == seat.account else 0,
+            )
+            for each, seat in zip(simulation.participants, simulation.seats.values(), strict=True)
+            for account in seat.accounts
+        ]
+        given, first = (
+            -sum(seat.transferred for seat in simulation.seats.values()),
+            next(iter(simulation.forecasters), None),
+        )
+        for account in range(simulation.sponsor.account + 1):  # a dealer, if any, and the sponsor
+            transferred = given if account == simulation.sponsor.account else 0.0
+            rows.append((names[account], names[account].strip("()"), "full", account, transferred, first, 0))
+        titles, kinds, margins, accounts, transfers, forecasters, refused = zip(*rows, strict=True)
+        values = list(map(simulation.world.value, accounts, forecasters))
+        paid_in = np.add([exchange.deposited(account) for account in accounts], transfers)
+        return frame(
+            {
+                "account": titles,
+                "id": accounts,
+                "kind": kinds,
+                "margin": margins,
+                "paid_in": paid_in,
+                "cash": [exchange.cash(account) for account in accounts],
+                "value": values,
+                "profit": np.subtract(list(map(simulation.world.gain, accounts, forecasters)), transfers),
+                "refused": refused,
+            }
+        )
+
+    def _in_user_units(
+        self, table: pd.DataFrame, prices: Sequence[str] = (), quantities: Sequence[str] = (), money: Sequence[str] = ()
+    ) -> pd.DataFrame:
+        grid = self._exchange.grid
+        times = ["time"] if "time" in table else []
+        for columns, unit in (
+            (prices, int(grid.ticks)),
+            (quantities, 1 / grid.lot),
+            (money, grid.scale),
+            (times, TIME_A_STEP),
+        ):
+            for column in columns:
+                table[column] = table[column].astype(float) / unit
+        return table

@@ -1,0 +1,145 @@
+"""Writes a run folder, and reads it back."""
+
+from __future__ import annotations
+
+import json
+import tomllib
+from importlib.metadata import version
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from ..core.refusals import Rejected
+from ..errors import AgentError, InputError
+from ..folders import new_file
+from ..scenario import sources
+from ..scenario.builder import TomlTable
+from ..scenario.migration import migrate
+from ..scenario.packed import PackedScenario, inputs
+from ..sim.agent import Count
+from ..terminal import printable
+from . import checksums
+from .analysis import Analysis
+from .files import read_parquet, read_record, write_parquet
+from .result import Result
+from .tables import TABLES
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+FORMAT = 2  # in format 1, the leftovers of implied matching could pass a position limit
+JOURNAL = "journal.sqlite"  # only in the folder of a served run
+
+
+def write(result: Result, folder: Path, failure: AgentError | None) -> None:
+    """run.json comes last, and marks the folder as finished."""
+    for name in TABLES:
+        with new_file(folder / f"{name}.parquet") as draft:
+            write_parquet(result.pieces(name), draft)
+    record = {"format": FORMAT, "version": version("prefix-exchange"), "failure": failure and str(failure)}
+    record |= result.to_json()
+    record["summary"] = result.summary()
+    if result.served is not None:
+        record["served"] = result.served
+    files = [*(f"{name}.parquet" for name in TABLES), *(path.relative_to(folder).as_posix() for path in inputs(folder))]
+    scenario = tomllib.loads((folder / "scenario.toml").read_text(encoding="utf-8"))
+    record["checksums"] = checksums.of_values(record, scenario) | {
+        name: checksums.of_file(folder / name) for name in files
+    }
+    with new_file(folder / "run.json") as draft:
+        draft.write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
+
+
+class RunRecord(msgspec.Struct):
+    steps: Count
+    digest: str
+    summary: str
+    served: dict[str, Any] | None = None
+    checksums: dict[str, int] = {}  # the earliest folders have none
+
+
+class StoredRun(Analysis):
+    """Has the same tables as the Result that wrote it."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.record = read_record(folder / "run.json", FORMAT, RunRecord)
+        self.steps, self.digest = self.record["steps"], self.record["digest"]
+        self.limits_leftovers = self.record["format"] > 1
+        self.served = self.record.get("served")
+        self._packed = PackedScenario.read(folder, sources.read(folder / "scenario.toml")[0])
+        self._tables: dict[str, pd.DataFrame] = {}
+        self._checksums: dict[str, int] = self.record.get("checksums", {})
+        self._values = checksums.of_values(self.record, self._packed.tables)
+        self._check("run.json")
+        migrate(self._packed.tables)
+
+    def __getattr__(self, name: str) -> pd.DataFrame:
+        if name not in TABLES:
+            raise AttributeError(name)
+        return self.table(name)
+
+    def table(self, name: str) -> pd.DataFrame:
+        if name not in self._tables:
+            self._check(f"{name}.parquet")
+            table = read_parquet(self.folder / f"{name}.parquet")
+            self._tables[name] = table.set_index("sceptic") if name == "sceptics" else table
+        return self._tables[name]
+
+    def summary(self) -> str:
+        return printable(self.record["summary"])
+
+    def packed(self) -> PackedScenario:
+        return self._packed
+
+    @property
+    def settings(self) -> TomlTable:
+        self._check("market")
+        return super().settings
+
+    def attribution(self) -> pd.DataFrame:
+        for name in self._checksums:
+            if name == "scenario.toml" or name.startswith("inputs/"):
+                self._check(name)
+        return super().attribution()
+
+    def replay(self) -> int:
+        """Rebuild the run from its log, and raise unless the digest is the same. Returns the number of events."""
+        try:  # the log is not checked first, because the replay can say which event is wrong
+            return self._replay(read_parquet(self.folder / "events.parquet"))
+        except InputError:
+            raise
+        except Exception:
+            self._check("events.parquet")
+            raise
+
+    def _replay(self, stored: pd.DataFrame) -> int:
+        replay = self._replayer(stored)
+        try:
+            while replay.to_next_close():
+                pass
+        except (Rejected, IndexError) as error:
+            raise InputError(f"{self.folder}: the log cannot be replayed: {error}") from None
+        rebuilt = replay.exchange.events()
+        numbers = [name for name in rebuilt if name != "kind"]
+        differs = (rebuilt[numbers] != stored[numbers]).any(axis=1) | (
+            rebuilt["kind"].astype(str) != stored["kind"].astype(str)
+        )
+        if differs.any():
+            raise InputError(f"{self.folder}: event {int(differs.argmax()):,} does not follow from those before it")
+        if replay.exchange.digest() != self.digest:
+            raise InputError(f"{self.folder}: the log replays, but its digest is not the one in run.json")
+        return len(stored)
+
+    def _check(self, name: str) -> None:
+        if name not in self._checksums:
+            return
+        path = self.folder / name
+        try:
+            found = self._values[name] if name in self._values else checksums.of_file(path)
+        except OSError as error:
+            raise InputError(f"{path} is missing or damaged: {error.strerror}") from None
+        if found != self._checksums[name]:
+            what = f"[market] or alpha in {self.folder / 'scenario.toml'}" if name == "market" else path
+            raise InputError(f"{what} is damaged, or has been changed since the run")

@@ -1,0 +1,158 @@
+"""A run's result in plain words."""
+
+import math
+from collections import Counter
+from typing import Any, NamedTuple
+
+from .. import words
+from ..scenario.scenario import Scenario
+from ..sim.simulation import Simulation
+from ..theory.evidence import e_value
+
+
+class Finding(NamedTuple):
+    sceptic: str
+    against: str
+    log_evidence: float  # NaN if there is no e-value
+    ideal_log_evidence: float
+    rejected_at: int | None
+    ideal_rejected_at: int | None
+    profit: float
+    from_outcomes: float  # these three add up to the log evidence
+    from_revisions: float
+    from_costs: float
+    lapsed: str | None  # why there is no e-value
+
+
+def summarise(
+    scenario: Scenario,
+    simulation: Simulation,
+    findings: list[Finding],
+    verdicts: list[Finding],
+    served: dict[str, Any] | None,
+) -> str:
+    lines = [f"{scenario.name}: {words.count(simulation.steps_done, 'step')}, seed {scenario.top.seed}"]
+    for verdict in verdicts:
+        rivals = [each for each in findings if each.against == verdict.against]
+        lines += [
+            "",
+            *_verdict(verdict, len(rivals), scenario.top.alpha, _refutation(simulation, verdict.against)),
+            "",
+            *_table(rivals),
+        ]
+        lines += [
+            f"{each.sceptic}'s log evidence is {each.from_outcomes:z.3f} from outcomes, {each.from_revisions:.3f} from "
+            f"revised forecasts and {each.from_costs:z.3f} from costs."
+            for each in rivals
+            if abs(each.from_revisions) >= 0.0005
+        ]
+        lines += [
+            f"{each.sceptic} has no e-value: {each.lapsed}." for each in rivals if each.lapsed and not verdict.lapsed
+        ]
+    if not verdicts:
+        lines += ["", "There is no sceptic, so no forecaster was tested."]
+    notes = [*_house(simulation, scenario.market.insurance), *_refusals(simulation), *_thin_books(simulation)]
+    notes += _assumptions(simulation)
+    notes += [] if served is None else _absences(served)
+    return "\n".join([*lines, "", *notes] if notes else lines)
+
+
+def _verdict(verdict: Finding, sceptics: int, alpha: float, refuted_at: int | None) -> list[str]:
+    name = verdict.against
+    if refuted_at is not None:
+        lines = [f"{name} is refuted outright: it gave probability 0 to what happened at step {refuted_at:,}."]
+    elif verdict.rejected_at is not None:
+        lines = [words.verdict(name, alpha, f"at step {verdict.rejected_at:,}")]
+    elif verdict.lapsed:
+        return [f"{name} could not be tested to the end, and there is no e-value: {verdict.lapsed}."]
+    else:
+        lines = [words.verdict(name, alpha, None), f"{words.NOT_SHOWN_RIGHT}."]
+    if verdict.lapsed:
+        return [*lines, f"There is no final e-value: {verdict.lapsed}."]
+    whose = f", averaged over {sceptics} sceptics," if sceptics > 1 else ""
+    final = f"The final e-value{whose} is {e_value(verdict.log_evidence)} on the exchange"
+    if not math.isnan(verdict.ideal_log_evidence):
+        final += f" and {e_value(verdict.ideal_log_evidence)} in the ideal market"
+    return [*lines, final + "."]
+
+
+def _table(findings: list[Finding]) -> list[str]:
+    rows = [("sceptic", "log evidence", "ideal", "rejects at step", "ideal", "profit")]
+    for each in findings:
+        logs = ["-" if math.isnan(log) else f"{log:z.3f}" for log in (each.log_evidence, each.ideal_log_evidence)]
+        steps = ["-" if step is None else f"{step:,}" for step in (each.rejected_at, each.ideal_rejected_at)]
+        rows.append((each.sceptic, logs[0], logs[1], steps[0], steps[1], f"{each.profit:z,.2f}"))
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ["  " + "   ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]) for row in rows]
+
+
+def _refutation(simulation: Simulation, name: str) -> int | None:
+    if (
+        simulation.recording is not None and simulation.recording[0] == name
+    ):  # it has quotes, and announces no probability
+        return None
+    pairs = enumerate(zip(simulation.evidence.prices[name], simulation.world.history.tolist(), strict=False), 1)
+    return next((step for step, (prices, outcome) in pairs if prices[outcome] == 0), None)
+
+
+def _house(simulation: Simulation, insurance: float) -> list[str]:
+    """Fees, margin calls and defaults."""
+    exchange, notes = simulation.exchange, []
+    sheet = {key: exchange.grid.currency(units) for key, units in exchange.balance_sheet().items()}
+    if sheet["fees"]:
+        notes.append(f"The exchange took {sheet['fees']:z,.2f} in fees, net of rebates and interest.")
+    if events := Counter(each.event for each in simulation.desk.events):
+        notes.append(
+            f"Margin calls: {events['call']:,}. Met: {events['met']:,}. Liquidations: {events['liquidation']:,}. "
+            f"Defaults: {events['default']:,}."
+        )
+    if events["default"]:
+        debt = exchange.grid.currency(sum(each.units for each in simulation.desk.events if each.event == "default"))
+        insured, deficit = insurance - sheet["insurance"], abs(sheet["deficit"])
+        notes.append(
+            f"The defaults came to {debt:,.2f}: insurance paid {insured:,.2f}, winners paid "
+            f"{abs(debt - insured - deficit):,.2f}, and {deficit:,.2f} is the exchange's deficit."
+        )
+    return notes
+
+
+def _thin_books(simulation: Simulation) -> list[str]:
+    """A forecaster's own code can quote small sizes, which the choice of a sceptic's stake knows nothing of."""
+    return [
+        f"{name} took all that a book offered in {seat.shallow_turns / seat.trading_turns:.0%} of the turns in "
+        f"which it traded, so its stake of {test.traded.stake:,.0f} is too large here. Give it a smaller `cash`."
+        for name, test in simulation.evidence.tests.items()
+        if test.traded.stake is not None and 2 * (seat := test.traded.seat).shallow_turns > seat.trading_turns
+    ]
+
+
+def _assumptions(simulation: Simulation) -> list[str]:
+    """What profits against a price history rest on, where the file does not say."""
+    if simulation.recording is None:
+        return []
+    name, recording = simulation.recording
+    notes = (
+        [f"{name} has no `size`, so profits assume that any quantity was on offer."] if recording.size is None else []
+    )
+    if recording.closes is not None and not recording.spread:
+        notes.append(f"{name} has no `spread`, so profits assume that its closes could be traded at.")
+    return notes
+
+
+def _absences(served: dict[str, Any]) -> list[str]:
+    notes = [f"{name} missed {count:,} of its turns." for name, count in served["missed_turns"].items()]
+    for name, steps in served["restarts"].items():
+        again = f" and {len(steps) - 1:,} more times" if len(steps) > 1 else ""
+        notes.append(f"{name} was restarted at step {steps[0]:,}{again}, and lost whatever it had in memory.")
+    return notes
+
+
+def _refusals(simulation: Simulation) -> list[str]:
+    """So that an agent whose orders all fail does not pass unnoticed."""
+    seats = [seat for seat in simulation.seats.values() if seat.refusals]
+    if not seats:
+        return []
+    reasons: Counter[str] = sum((seat.refusals for seat in seats), Counter())
+    most = max(seats, key=lambda seat: seat.refusals.total())
+    counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
+    return [f"Refused orders: {counts}. {most.name} had the most; its last: {most.last_refusal}."]

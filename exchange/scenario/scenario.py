@@ -1,0 +1,177 @@
+"""Checks a scenario, and turns it into a simulation."""
+
+import copy
+import dataclasses
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ..core.refusals import Rejected
+from ..core.rules import Fees
+from ..errors import InputError, check_format, suggest
+from ..sim.model import Model, Reality
+from ..sim.recorded import market_keys
+from ..sim.setup import News, Setup
+from ..sim.simulation import Simulation
+from ..venue.presets import PRESETS, Venue
+from . import sources
+from .builder import Builder, TomlTable
+from .migration import migrate
+from .modes import NEEDS, idle_keys
+from .participants import Participants
+from .schema import FORMAT, MAX_QUOTED_CONTRACTS, MAX_STEPS, Market, NewsKeys, Settlement, Top
+
+
+class Scenario:
+    """`tables` holds the scenario as resolved: with its overrides, and with every default written in."""
+
+    def __init__(
+        self,
+        source: sources.Source,
+        overrides: Mapping[str, Any],
+        agents: Mapping[str, Any],
+        origin: tuple[str, Path] | None = None,
+        checked: bool = False,
+    ) -> None:
+        """A key that does nothing is refused, unless the caller has `checked` that it has a use in some variation."""
+        self.tables, self.name, folder = sources.read(source)
+        self.name, folder = origin or (self.name, folder)
+        if "scenario" in self.tables and "market" not in self.tables:
+            raise InputError(f"{self.name} is a study: use exchange sweep {self.name} --out DIR")
+        if not isinstance(agents, Mapping):
+            raise InputError('agents must be a dict by name, as in agents={"me": MyAgent()}')
+        # A key that had a use in the file is not at fault when an override switches its mode off.
+        excused = migrate(self.tables) | (_market_keys(self.tables) & NEEDS.keys()) - idle_keys(self.tables)
+        excused -= {key.removeprefix("market.") for key in overrides if isinstance(key, str)}
+        if "market.venue" in overrides:
+            _forget_preset(self.tables.get("market"))
+        for name, given in agents.items():
+            sources.add_agent(self.tables, name, given)
+        for key, value in overrides.items():
+            sources.override(self.tables, key, value)
+        self.builder = builder = Builder(self.name, folder, temporary=origin is not None)
+        check_format(f"{self.name}: format", builder.convert(self.tables.get("format", FORMAT), int, "format"), FORMAT)
+        self.top = builder.build(Top, self.tables, "")
+        self.given_market: TomlTable = copy.deepcopy(self.tables["market"])
+        self._apply_preset()
+        builder.build(Market, self.tables["market"], "market")  # checks every key, and writes the defaults in
+        for key in idle_keys(self.tables):
+            self.tables["market"].pop(key, None)
+        self.idle_keys = (idle_keys(self.tables) & self.given_market.keys()) - excused
+        if not checked:
+            self.refuse_idle(self.idle_keys)
+        self.market = builder.build(Market, dict(self.tables["market"]), "market")
+        self._open_market()
+        self._in_use = False
+        self.final = None
+        if self.top.settlement is not None:
+            settlement = builder.build(Settlement, self.tables["settlement"], "settlement")
+            self.final = builder.attempt("settlement", lambda: settlement.on(self.exchange))
+        builder.outcomes = self.exchange.tree.outcomes
+        self.reality: Reality = builder.model(self.tables["reality"], "reality", Reality)
+        self.steps = self.tables["steps"] = self._steps()
+        self.participants = Participants(builder, self.exchange, self.tables.get("agents", []))
+        self.news = [self._news(f"news[{number}]", table) for number, table in enumerate(self.tables.get("news", []))]
+        needed = market_keys(self.participants.by_name.values(), self.exchange, self.market.mechanism)
+        if fitted := {f"market.{key}": value for key, value in needed.items() if key not in self.given_market}:
+            # A price history can be read only once there is a market, so one that does not fit it is made again.
+            Scenario.__init__(self, source, {**overrides, **fitted}, agents, origin, checked)
+
+    def refuse_idle(self, keys: set[str]) -> None:
+        if key := min(keys, default=None):
+            raise self.builder.error(f"market.{key}", f"does nothing without {NEEDS[key]}; set that, or remove this")
+
+    def simulation(self) -> Simulation:
+        """The first has the market, Reality and agents that were made in checking. Each later one has new ones."""
+        if self._in_use:
+            self._open_market()
+            self.reality = self.builder.model(self.tables["reality"], "reality", Reality)
+            self.participants = Participants(self.builder, self.exchange, self.tables.get("agents", []))
+        self._in_use = True
+        setup = Setup(
+            desk=self.desk,
+            reality=self.reality,
+            participants=list(self.participants.by_name.values()),
+            seed=self.top.seed,
+            steps=self.steps,
+            last_trading_step=self.top.close or self.steps,
+            final=self.final,
+            news=self.news,
+            auctions=self.market.auctions,
+        )
+        try:
+            simulation = Simulation(setup)
+        except Rejected as refusal:
+            raise self.builder.error("agents", str(refusal)) from None
+        most = simulation.sponsor.most_capital
+        for each in setup.participants:
+            if each.stake is not None and each.stake > most:
+                raise self.builder.error(
+                    f"{self.participants.places[each.name]}.stake", f"at most {most:g} on this grid"
+                )
+        return simulation
+
+    def finished(self) -> Simulation:
+        with self.builder.importing():
+            simulation = self.simulation()
+            simulation.finish()
+        return simulation
+
+    def fresh_reality(self) -> Any:
+        """Another Reality, which has seen no outcomes yet."""
+        return (
+            self.builder.model(self.tables["reality"], "reality", Reality) if isinstance(self.reality, Model) else None
+        )
+
+    def _open_market(self) -> None:
+        self.desk = self.builder.attempt("market", self.market.open)
+        self.exchange = self.desk.exchange
+
+    def _news(self, where: str, table: TomlTable) -> News:
+        keys = self.builder.build(NewsKeys, table, where)
+        if len(self.exchange.tree.outcomes) ** keys.ahead > MAX_QUOTED_CONTRACTS:
+            raise self.builder.error(f"{where}.ahead", f"spans more than {MAX_QUOTED_CONTRACTS:,} paths")
+        groups = self.participants.groups
+        for name in keys.to or []:
+            if name not in groups:
+                raise self.builder.error(f"{where}.to", f"no agent {name!r}; {suggest(name, groups)}")
+        hearers = [name for group, names in groups.items() if keys.to is None or group in keys.to for name in names]
+        return News(keys.at, keys.accuracy, keys.ahead, keys.private, hearers)
+
+    def _apply_preset(self) -> None:
+        """A venue's settings go beneath the scenario's own."""
+        market = self.tables["market"]
+        if "venue" in market:
+            preset = copy.deepcopy(PRESETS[self.builder.convert(market["venue"], Venue, "market.venue")])
+            fees = {**preset.get("fees", {}), **self.builder.convert(market.get("fees", {}), dict, "market.fees")}
+            self.tables["market"] = {**preset, **market, "fees": fees}
+
+    def _steps(self) -> int:
+        available = self.reality.steps and self.reality.steps + (self.final is not None)
+        steps = self.top.steps or available
+        if self.reality.flaw is not None and (self.top.steps is None or self.top.steps > (available or 0)):
+            raise self.reality.flaw
+        if steps is None:
+            raise self.builder.error("steps", "this key is required, unless Reality is a file")
+        if available is not None and steps > available:
+            raise self.builder.error("steps", f"{steps:,} is more than Reality's {available:,} outcomes")
+        if steps > MAX_STEPS:
+            raise self.builder.error("steps", f"a run has {MAX_STEPS:,} at most")
+        if steps > self.exchange.tree.most_steps():
+            raise self.builder.error("steps", f"at most {self.exchange.tree.most_steps():,} for a tree of this size")
+        return steps
+
+
+def _market_keys(tables: TomlTable) -> set[str]:
+    return set(market) if isinstance(market := tables.get("market"), dict) else set()
+
+
+def _forget_preset(market: Any) -> None:
+    """A stored market has its venue's values and the defaults written in, and they would override another venue's."""
+    if not isinstance(market, dict) or not market.keys() >= {"self_trade", "netting", "stake_limit", "implied"}:
+        return
+    preset = next((keys for venue, keys in PRESETS.items() if venue == market.get("venue")), {})
+    for table, schema, values in (market, Market, preset), (market.get("fees"), Fees, preset.get("fees", {})):
+        for key in dataclasses.fields(schema):
+            if isinstance(table, dict) and table.get(key.name) in (values.get(key.name), key.default):
+                table.pop(key.name, None)

@@ -1,0 +1,183 @@
+"""The keys of a scenario file, other than those of agents' and models' own constructors.
+
+docs/keys.py makes the reference page from these classes, with the comment beside each field.
+"""
+
+import math
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, get_args
+
+import numpy as np
+from msgspec import Meta
+
+from ..core.exchange import Exchange
+from ..core.rules import AuctionPriority, Fees, SelfTrade
+from ..errors import SettingError, suggest
+from ..sim.agent import Count, Positive, Probability
+from ..sim.rounding import to_time
+from ..sim.setup import Event, FinalPrices, Timing
+from ..venue.auction import BatchAuction
+from ..venue.lmsr import LmsrMarket
+from ..venue.margin import MarginDesk
+from ..venue.mechanism import Mechanism
+from ..venue.presets import Venue
+
+FORMAT = 2
+MAX_AGENTS = 1_000_000
+MAX_QUOTED_CONTRACTS = 200_000
+MAX_FOLLOWED_CONTRACTS = 20_000_000  # by all the forecasters and sceptics together
+MAX_COPIED_BOOKS = 2**22
+MAX_STEPS = 10**9
+MAX_WAKE_UPS = 10**8  # scheduled in one step, for all the agents together
+RULES = ("auction_priority", "implied", "self_trade", "netting", "stake_limit", "initial_margin", "fees")
+
+Margin = Literal["cash", "full", "leveraged"]
+Cash = Annotated[float, Meta(ge=0, le=1e18)]
+Limit = Annotated[float, Meta(gt=0)]  # inf switches a preset's off
+Steps = Annotated[float, Meta(ge=0, le=1e9)]
+
+
+@dataclass(kw_only=True)
+class Top:
+    format: Count = FORMAT  # the version of this file format
+    description: str = ""  # free text
+    seed: Annotated[int, Meta(ge=0)] = 1  # fixes every random draw
+    steps: Count | None = None  # how many outcomes are revealed; required unless Reality is a file
+    alpha: Annotated[float, Meta(gt=0, lt=1)] = 0.05  # the test rejects when the evidence reaches 1 / alpha
+    close: Count | None = None  # the last step with trading
+    settlement: dict[str, Any] | None = None  # ends the run at fractional prices
+    market: dict[str, Any]  # the contracts and the rules
+    reality: Any  # a model or a CSV file, which gives the outcomes
+    news: list[dict[str, Any]] = field(default_factory=list)  # signals between reveals
+    agents: list[dict[str, Any]] = field(default_factory=list)  # who takes part
+
+
+@dataclass(kw_only=True)
+class Market:
+    outcomes: list[str | int]  # two or more labels; lists of probabilities follow this order
+    horizon: Count = 1  # contracts cover the next 1 to `horizon` outcomes
+    venue: Venue | None = None  # a preset, which your own keys override
+    tick: Positive = 0.001  # the price step, from 1e-9 to 0.5; it must divide 1
+    lot: Positive = 1.0  # the quantity step
+    margin: Margin = "full"  # what collateral an account needs
+    mechanism: Literal["book", "auction", "lmsr"] = "book"  # how orders meet
+    auctions: Annotated[int, Meta(ge=1, le=10**6)] = 1  # clearings in a step, in an auction
+    auction_priority: AuctionPriority = "pro_rata"  # how equal orders of one batch share a fill
+    liquidity: Positive = 1000.0  # the dealer's b, under LMSR
+    implied: bool = False  # match orders across the tree
+    self_trade: SelfTrade = "cancel_resting"  # which order goes when an account meets itself
+    netting: bool = True  # if false, collateral is held contract by contract
+    stake_limit: float = 1.0  # the worst-case loss is at most this share of capital, up to 1
+    position_limit: Limit | None = None  # contracts held or on order, on one side of one contract
+    cost_limit: Limit | None = None  # what those may cost
+    initial_margin: float = 0.25  # the share of its risk that a leveraged account needs for an order
+    maintenance_margin: float | None = None  # the share below which it gets a call; by default half of that
+    margin_call_steps: Steps = 0.5  # the time that it has to meet a call
+    mark_depth: Positive = 100.0  # the contracts behind a mark
+    insurance: Cash = 0.0  # the insurance fund at the start
+    fees: Fees = field(default_factory=Fees)  # costs, rebates and interest
+
+    def exchange(self) -> Exchange:
+        if self.implied and self.mechanism != "book":
+            raise SettingError("implied", 'implied matching needs mechanism = "book"; set implied = false')
+        return Exchange(
+            [str(label) for label in self.outcomes],
+            self.horizon,
+            self.tick,
+            self.lot,
+            self.margin,
+            auction=self.mechanism == "auction",
+            position_limit=self._lots("position_limit", self.position_limit),
+            cost_limit=None if self.cost_limit == math.inf else self.cost_limit,
+            **{key: getattr(self, key) for key in RULES},
+        )
+
+    def open(self) -> MarginDesk:
+        """A new exchange, with its mechanism and its margin desk."""
+        exchange = self.exchange()
+        if self.mechanism == "lmsr" and exchange.tree.leaves > MAX_QUOTED_CONTRACTS:
+            raise SettingError("horizon", f"LMSR can price {MAX_QUOTED_CONTRACTS:,} paths at most")
+        mechanism = (
+            LmsrMarket(exchange, self.liquidity)
+            if self.mechanism == "lmsr"
+            else (BatchAuction if self.mechanism == "auction" else Mechanism)(exchange)
+        )
+        if self.insurance:
+            exchange.insure(self.insurance)
+        maintenance = self.initial_margin / 2 if self.maintenance_margin is None else self.maintenance_margin
+        mark_lots = max(1, int(self.mark_depth / self.lot))
+        return MarginDesk(mechanism, maintenance, to_time(self.margin_call_steps), mark_lots)
+
+    def _lots(self, key: str, contracts: float | None) -> int | None:
+        if contracts is None or contracts == math.inf:
+            return None
+        if contracts < self.lot:
+            raise SettingError(key, f"must be at least one lot ({self.lot:g})")
+        return int(contracts / self.lot + 1e-9)
+
+
+@dataclass(kw_only=True)
+class Settlement:
+    prices: list[Probability]  # one for each path to the horizon, on the tick grid and summing to 1
+    forecast: bool = False  # whether these values are what was forecast, and so count as evidence
+
+    def on(self, exchange: Exchange) -> FinalPrices:
+        ticks = np.array(self.prices) * int(exchange.grid.ticks)
+        if len(ticks) != exchange.tree.leaves:
+            raise SettingError("prices", f"needs {exchange.tree.leaves} prices, one for each path to the horizon")
+        if abs(sum(self.prices) - 1) > 1e-9:
+            raise SettingError("prices", f"the prices sum to {sum(self.prices):.12g}, and must sum to 1")
+        if np.abs(ticks - ticks.round()).max() > 1e-6:
+            raise SettingError("prices", f"each must be a multiple of the tick, {exchange.grid.tick:g}")
+        return FinalPrices(ticks.round().astype(np.int64), self.forecast)
+
+
+@dataclass(kw_only=True)
+class Terms:
+    """What every agent's table may hold."""
+
+    name: Annotated[str, Meta(min_length=1, max_length=200)]  # by default, the kind
+    kind: Any = None  # built in, or `file.py:Class` or `module:Class`; only a remote seat may have none
+    remote: bool | None = None  # joins over MQTT when the scenario is served
+    count: Annotated[int, Meta(ge=0, le=MAX_AGENTS)] = 1  # copies, named `NAME-1` and so on; 0 for none
+    cash: Cash | None = None  # a fixed bankroll; 1,000 by default for a trader
+    reserve: Cash = 0.0  # money outside the exchange, for margin calls and `view.deposit`
+    margin: Margin | None = None  # by default, the market's
+    sceptic: bool | None = None  # keep evidence for a trader too; with no `kind`, it is a `mixture`
+    against: str | None = None  # the forecaster that a sceptic tests; by default, each
+    stake: Positive | None = None  # the capital that a sceptic is kept near; by default 1e6 times max(1, `lot`)
+    every: Steps | None = None  # the time between its regular turns; by default 1, or none with `poisson`
+    poisson: Annotated[float, Meta(gt=0, le=1e7)] | None = None  # the mean number of random wake-ups in a step
+    wake_on: list[Event] | None = None  # events that wake it too; by default, its class's
+    latency: Steps | None = None  # the time that its commands take to arrive
+    data_latency: Steps | None = None  # the age of the market that it sees, below 1
+    jitter: Steps | None = None  # the mean of an exponential delay added to each of those
+
+    def timing(self, usual_events: Any) -> Timing:
+        if self.every and self.every < 1e-7:
+            raise SettingError("every", "must be at least 1e-7 of a step, or 0 for no regular turn")
+        if self.jitter and not (self.latency or self.data_latency):
+            raise SettingError("jitter", "is added to `latency` and `data_latency`, so set one of those")
+        if (self.data_latency or 0) >= 1:
+            raise SettingError("data_latency", "must be less than a step, or the agent would never act")
+        usual_events = [usual_events] if isinstance(usual_events, str) else usual_events
+        for event in usual_events:
+            if event not in get_args(Event):
+                raise SettingError("wake_on", f"{event!r} is not an event; {suggest(event, get_args(Event))}")
+        return Timing(
+            every=float(self.poisson is None) if self.every is None else self.every,
+            poisson=self.poisson or 0,
+            wake_on=tuple(usual_events if self.wake_on is None else self.wake_on),
+            latency=self.latency or 0,
+            data_latency=self.data_latency or 0,
+            jitter=self.jitter or 0,
+        )
+
+
+@dataclass(kw_only=True)
+class NewsKeys:
+    at: Annotated[float, Meta(ge=0, le=0.999999)] = 0.5  # when in the step the signal comes
+    accuracy: Probability  # the chance that it names the true outcome
+    ahead: Annotated[int, Meta(ge=1, le=12)] = 1  # which outcome it is about: 1 is the next
+    private: bool = False  # whether each hearer gets an independent signal
+    to: list[str] | None = None  # the agents who hear it; by default, all

@@ -1,0 +1,128 @@
+"""Reads a scenario's text into tables, and applies overrides to them."""
+
+import os
+import re
+import tomllib
+from collections.abc import Mapping
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ..errors import InputError, suggest
+from .builder import TomlTable
+from .plugins import split_kind, title
+from .schema import Top
+
+TOP_KEYS = Top.__dataclass_fields__
+DEFAULT_SCEPTIC = "mixture"
+MAX_FILE_BYTES = 64 * 10**6
+MAX_DEPTH = 50  # of tables and lists within each other
+NOT_TEXT = re.compile(r"[\ud800-\udfff]")  # what Python makes of a command line in another encoding
+Source = str | os.PathLike[str] | Mapping[str, Any]
+
+
+def shipped(*folders: str) -> dict[str, Path]:
+    """The scenarios (in ".") and studies (in "studies") that come with the package, by name."""
+    root = Path(str(files("exchange_scenarios")))
+    return {
+        path.stem: path
+        for folder in folders or (".", "studies")
+        for path in sorted(root.joinpath(folder).glob("*.toml"))
+    }
+
+
+def read(source: Source, in_folder: str = "scenario.toml") -> tuple[TomlTable, str, Path]:
+    """The tables, the name to give in messages, and the folder that relative paths start from."""
+    if isinstance(source, Mapping):
+        return plain_values(source, "scenario"), "scenario", Path()
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"a scenario must be a path, a shipped name or a dict; got {source!r}")
+    path = Path(source)
+    if str(source) not in shipped():
+        path = next((path / name for name in (in_folder, "scenario.toml") if os.path.isfile(path / name)), path)
+    name = str(path)
+    if not os.path.isfile(path):
+        if name not in shipped():
+            raise InputError(f"{name}: no such file or shipped scenario; {suggest(name, shipped())}")
+        path = shipped()[name]
+    if path.stat().st_size > MAX_FILE_BYTES:
+        raise InputError(f"{name}: a scenario or study file has {MAX_FILE_BYTES // 10**6} MB at most")
+    try:
+        tables = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{name}: not UTF-8 text; save it as UTF-8") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{name}: not valid TOML: {error}") from None
+    except OSError as error:
+        raise InputError(f"{name}: {error.strerror}") from None
+    return plain_values(tables, name), name, path.parent
+
+
+def override(tables: TomlTable, key: str, value: Any) -> None:
+    """Set a dotted key, in which an agent goes by its name. None removes the key."""
+    if not isinstance(key, str) or key.count(".") >= MAX_DEPTH:
+        raise InputError(f"cannot set {key!r}: a key is text such as market.tick, of {MAX_DEPTH} parts at most")
+    table, rest = tables, key
+    if key.startswith("agents.") and isinstance(tables.get("agents"), list):
+        agents = {agent_name(each): each for each in tables["agents"] if isinstance(each, dict)}
+        name = max((name for name in agents if key.startswith(f"agents.{name}.")), key=len, default=None)
+        if key.removeprefix("agents.") in agents:
+            raise InputError(f"cannot set {key}: write {key}.KEY; to leave the agent out, set {key}.count to 0")
+        if name is None:
+            raise InputError(f"cannot set {key}: write agents.NAME.KEY; {suggest(key.split('.')[1], agents)}")
+        table, rest = agents[name], key.removeprefix(f"agents.{name}.")
+    *parents, last = rest.split(".")
+    if table is tables and not parents and key not in TOP_KEYS and isinstance(tables.get("agents"), list):
+        owners = [agent_name(each) for each in tables["agents"] if isinstance(each, dict) and key in each]
+        if owners:
+            raise InputError(f"cannot set {key}: did you mean 'agents.{owners[0]}.{key}'?")
+    for parent in parents:
+        table = table.setdefault(parent, {})
+        if not isinstance(table, dict):
+            raise InputError(f"cannot set {key}: {parent} is not a table")
+    if value is None:
+        table.pop(last, None)
+    else:
+        table[last] = _from_here(last, plain_values(value, key))
+
+
+def _from_here(key: str, value: Any) -> Any:
+    """A file named in an override is looked for in the current folder first, and then beside the scenario."""
+    if isinstance(value, dict):
+        return {inner: _from_here(inner, item) for inner, item in value.items()}
+    if isinstance(value, list):
+        return [_from_here(key, item) for item in value]
+    if key in ("path", "kind") and isinstance(value, str):
+        file = split_kind(value)[0] if key == "kind" else value
+        if os.path.isfile(file):
+            return os.path.abspath(file) + value.removeprefix(file)
+    return value
+
+
+def add_agent(tables: TomlTable, name: str, given: Any) -> None:
+    """An instance, a class or a table, in the place of any agent of that name."""
+    table = {**(plain_values(given, f"agents.{name}") if isinstance(given, Mapping) else {"kind": given}), "name": name}
+    if isinstance(agents := tables.setdefault("agents", []), list):
+        same = [at for at, each in enumerate(agents) if isinstance(each, dict) and agent_name(each) == name]
+        agents[slice(same[0], same[0] + 1) if same else slice(len(agents), None)] = [table]
+
+
+def agent_name(table: TomlTable) -> str:
+    return str(table["name"]) if "name" in table else title(table.get("kind", DEFAULT_SCEPTIC))
+
+
+def plain_values(value: Any, where: str, depth: int = 0) -> Any:
+    """A copy made of the types that TOML has. `where` names the value in messages."""
+    if depth > MAX_DEPTH:
+        raise InputError(f"{where}: tables and lists are nested more than {MAX_DEPTH} deep")
+    if isinstance(value, Mapping):
+        return {key: plain_values(item, where, depth + 1) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple | range):
+        return [plain_values(item, where, depth + 1) for item in value]
+    if isinstance(value, str) and NOT_TEXT.search(value):
+        raise InputError(f"{where}: {value!r} is not UTF-8 text")
+    if isinstance(value, np.ndarray | np.generic):
+        return value.tolist()
+    return os.fspath(value) if isinstance(value, os.PathLike) else value

@@ -1,0 +1,1 @@
+"""Keeps sceptics' evidence through a run."""

@@ -1,0 +1,114 @@
+"""Evidence against recorded bids and asks, where no forecast is known to value a portfolio at."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Floats
+from ..recorded import RecordedQuotes
+from ..seat import Seat
+from .trackers import TradedEvidence
+
+ROUNDING = 1e-9  # of the opening cash
+
+
+def most_worth(positions: Floats, bids: Floats, asks: Floats) -> float:
+    """The most that positions are worth at any probabilities inside the quotes, which is the least they cost."""
+    order = np.argsort(-positions)
+    room = (asks - bids)[order]
+    added = (1 - bids.sum() - (room.cumsum() - room)).clip(0, room)
+    return float(positions @ bids + positions[order] @ added)
+
+
+def untestable(recording: RecordedQuotes) -> str | None:
+    """Why a history of closes makes no claim to test, if so. Trades bounce between a bid and an ask, so a spread s
+    gives successive changes a covariance of -s**2 / 4 (Roll 1984), and one that is too narrow sells that bounce.
+    """
+    if recording.closes is None:
+        return None
+    if not recording.spread:
+        return "its closes are past trades and not offers; set its `spread` to the venue's usual ask less bid"
+    for changes in np.diff(recording.closes, axis=0).T:
+        known = changes[~np.isnan(changes)]
+        squares = -4 * known[1:] * known[:-1]  # each estimates the square of the spread
+        if (
+            len(squares) > 1
+            and squares.mean() - 2 * squares.std(ddof=1) / len(squares) ** 0.5 > recording.spread**2 + 1e-12
+        ):
+            shown = math.ceil(round(math.sqrt(squares.mean()) * 1000, 6)) / 1000
+            return (
+                f"its closes bounce more than a `spread` of {recording.spread:g} explains; set it to {shown:g} or more"
+            )
+    return None
+
+
+class QuotedEvidence(TradedEvidence):
+    """The sceptic's positions, in an account that has no transfers and never deals at better than the recorded quotes.
+
+    If the true probabilities lie inside the quotes, no trade adds to its true value, and selling up brings no more
+    than that value. So while it is solvent, what it would sell up for, over its opening cash, is an e-value.
+    """
+
+    def __init__(self, seat: Seat, recording: RecordedQuotes) -> None:
+        super().__init__(seat, None)
+        self.recording = recording
+        self.quotes = recording.recorded(0)
+        self.cash = self.opening
+        self.positions: Floats = np.zeros(len(self.quotes[0]))
+        self.gains = self._gains()
+        if why := untestable(recording):
+            self.lapse(why)
+        self.marks = [self.final_log_evidence]  # the log evidence as each recorded row came
+        self.parts = (math.nan,) * 3
+
+    def open(self) -> None:
+        """The account is never rescaled."""
+
+    def freeze(self) -> None:
+        """Book what has been traded at these quotes, at the worse of the real cost and the recorded one."""
+        if self.seat.world.history.size:
+            return
+        positions = self.seat.world.holdings(self.seat.account, len(self.positions)).astype(np.float64)
+        positions *= self.exchange.grid.lot
+        gains = self._gains()
+        self.cash -= max(self.gains - gains, most_worth(positions - self.positions, *self.quotes))
+        self.positions, self.gains = positions, gains
+        if self.cash + positions.min() < -ROUNDING * self.opening:
+            self.lapse(f"at recorded row {len(self.marks):,}, it could not have paid the recorded prices for its bets")
+
+    def revise(self) -> None:
+        self.quotes = self.recording.recorded(self.recording.row)
+        self._mark(self._sold_up())
+        self.marks[self.recording.row :] = [self.final_log_evidence]
+
+    def revalue(self, conditioned: Floats | None, was_forecast: bool = True) -> None:
+        interest, _ = self.exchange.last_settlement(self.seat.account)
+        self._mark(self.cash + self._gains() - self.gains - interest if was_forecast else self._sold_up())
+
+    def close(self) -> None:
+        """The one event has been settled, so nothing is left to book."""
+
+    def _count(self, end: float, unrevised: float, revalued: float) -> None:
+        """Transfers do not reach this account."""
+
+    def _gains(self) -> float:
+        return self.exchange.cash(self.seat.account) - self.exchange.deposited(self.seat.account)
+
+    def _sold_up(self) -> float:
+        return self.cash - most_worth(-self.positions, *self.quotes)
+
+    def _mark(self, value: float) -> None:
+        if self.lapsed is None:
+            self.log_evidence = math.log(value / self.opening) if value > 0 else -math.inf
+
+
+def marks_by_row(trackers: dict[str, TradedEvidence]) -> dict[str, Any]:
+    """The columns of a table of the shadow accounts among some sceptics' trackers."""
+    rows = [
+        (time, name, mark)
+        for name, each in trackers.items()
+        if isinstance(each, QuotedEvidence)
+        for time, mark in zip(each.recording.times, each.marks, strict=False)
+    ]
+    return {key: [row[index] for row in rows] for index, key in enumerate(("time", "sceptic", "log_evidence"))}

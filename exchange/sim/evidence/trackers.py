@@ -1,0 +1,158 @@
+"""Keeps a sceptic's evidence through a run: as traded, and as its ideal twin would have it."""
+
+import copy
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from ...arrays import Floats
+from ...theory.evidence import log_factor
+from ...theory.ideal import IdealMarket
+from ...theory.layout import layout
+from ..agent import Sceptic
+from ..seat import Seat
+from ..situation import ideal_situation
+
+
+class TradedEvidence:
+    """Applies the evidence rule to an account. A period is opened, frozen, and revalued at the next forecast."""
+
+    def __init__(self, seat: Seat, stake: float | None) -> None:
+        """With a `stake`, capital is brought back to it whenever it has doubled or halved."""
+        assert seat.forecaster is not None
+        self.seat = seat
+        self.exchange = seat.world.exchange
+        self.against = seat.forecaster
+        self.stake = stake
+        self.ceiling = max(seat.sponsor.most_capital, 2 * self.exchange.cash(seat.account))
+        self.log_evidence = 0.0  # once it has lapsed, as it stood after the last valid period
+        self.parts = 0.0, 0.0, 0.0  # of the log evidence: from outcomes, from revisions and from costs
+        self.lapsed: str | None = None  # why there is no e-value
+        self.opening = self.start = self.end = self.capital = self.exchange.cash(seat.account)
+
+    @property
+    def final_log_evidence(self) -> float:
+        return math.nan if self.lapsed else self.log_evidence
+
+    def open(self) -> None:
+        self._check_forecast()
+        capital = self.capital
+        if self.stake is None:
+            target = capital if capital <= self.ceiling else self.ceiling / 2
+        else:
+            target = capital if self.stake / 2 < capital < 2 * self.stake else self.stake
+        if capital > 0 and target != capital:
+            self.seat.sponsor.rescale(self.seat.account, target / capital)
+            self.capital = self.seat.value()
+            self.seat.transferred += self.capital - capital
+            self.start *= self.capital / capital  # the settlement fees that it still includes scale too
+
+    def freeze(self) -> None:
+        self.end = self.seat.value()
+        if self.exchange.exposed(self.seat.account):
+            self.lapse(f"from step {self.exchange.step} its leveraged account could end below zero")
+        if step := self.seat.world.incoherent_quotes.get(self.against):
+            self.lapse(f"the quotes were incoherent at step {step}")
+
+    def revalue(self, conditioned: Floats | None, was_forecast: bool = True) -> None:
+        """After a settlement. Its interest belongs to this period, and its fees to the next.
+
+        `conditioned` is the old forecast given the outcome, if it leaves anything open.
+        """
+        interest, fees = self.exchange.last_settlement(self.seat.account)
+        self.capital = self.seat.value()
+        end, revalued = self.end + interest, self.capital + fees
+        unrevised = revalued if conditioned is None else self.exchange.value(self.seat.account, conditioned) + fees
+        self._count(end, *((unrevised, revalued) if was_forecast else (end, end)))
+        self.start = revalued
+
+    def revise(self) -> None:
+        """After news."""
+        self.capital = self.seat.value()
+        self._count(self.end, self.end, self.capital)
+        self.start = self.capital
+        self._check_forecast()
+
+    def close(self) -> None:
+        """End a period in which nothing was revealed."""
+        self.freeze()
+        self._count(self.end, self.end, self.end)
+
+    @contextmanager
+    def around_transfer(self) -> Iterator[None]:
+        """A deposit or a withdrawal ends one period and starts another."""
+        self.freeze()
+        yield
+        self._count(self.end, self.end, self.end)
+        self.start = self.seat.value()
+
+    def _count(self, end: float, unrevised: float, revalued: float) -> None:
+        """Apply the rule, and split its factor as D's Protocol 3.3 splits a gain: outcome, then revision."""
+        if self.lapsed:
+            return
+        factor = log_factor(self.start, end, revalued)
+        self.log_evidence += factor
+        costs = log_factor(self.start, end, end)
+        revision = math.log(revalued / unrevised) if min(unrevised, revalued) > 0 else 0.0
+        if math.isfinite(self.log_evidence):
+            self.parts = self.parts[0] + factor - costs - revision, self.parts[1] + revision, self.parts[2] + costs
+        else:
+            self.parts = (math.nan,) * 3
+
+    def _check_forecast(self) -> None:
+        if not (forecast := self.seat.world.forecasts[self.against]).coherent:
+            flaw = "did not arrive in time" if forecast.missing else "was incoherent"
+            self.lapse(f"the forecast {flaw} at step {self.exchange.step}")
+
+    def lapse(self, why: str) -> None:
+        self.parts = (math.nan,) * 3
+        self.lapsed = self.lapsed or why
+
+
+class IdealTwin:
+    """A copy of the sceptic in the ideal market, with the same outcomes, forecasts and random draws."""
+
+    def __init__(self, seat: Seat, sceptic: Sceptic) -> None:
+        self.seat = seat
+        self.sceptic = copy.deepcopy(sceptic)
+        self.rng: np.random.Generator = copy.deepcopy(seat.rng)
+        self.layout = layout(seat.world.exchange.tree.arity, sceptic.lookahead)
+        forecast = self._forecast()
+        self.market = None if forecast is None else IdealMarket(self.layout.arity, self.layout.horizon, forecast)
+
+    @property
+    def log_evidence(self) -> float:
+        return math.nan if self.market is None else self.market.log_capital
+
+    def act(self) -> None:
+        if self.market is not None and self.market.log_capital > -math.inf:
+            world = self.seat.world
+            situation = ideal_situation(
+                self.market, world.exchange.tree.outcomes, world.history, self.seat.signals, self.rng
+            )
+            self.market.trade(situation.ask_rule(self.sceptic.targets), scale_down=True)
+
+    def reveal(self, outcome: int) -> None:
+        forecast = self._forecast()
+        if forecast is None:
+            self.market = None
+        elif self.market is not None:
+            self.market.reveal(outcome, forecast)
+
+    def revise(self) -> None:
+        forecast = self._forecast()
+        if forecast is None:
+            self.market = None
+        elif self.market is not None:
+            self.market.revise(forecast)
+
+    def settle(self, leaf_prices: Floats) -> None:
+        if self.market is not None:
+            self.market.revise(self.seat.world.layout.prices(leaf_prices)[self.layout.levels[-1]])
+
+    def _forecast(self) -> Floats | None:
+        assert self.seat.forecaster is not None
+        announced = self.seat.world.forecasts[self.seat.forecaster]
+        return announced.prices[self.layout.levels[-1]] if announced.coherent else None

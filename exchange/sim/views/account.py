@@ -1,0 +1,70 @@
+"""What an agent can see: the market, and its own account."""
+
+from typing import Final, NamedTuple
+
+from ..rounding import TIME_A_STEP
+from ..seat import Seat
+from ..tape import Fill
+from .market import Id, Public
+
+
+class Order(NamedTuple):
+    id: int
+    contract: int
+    side: int
+    price: float
+    quantity: float
+
+
+class MarginCall(NamedTuple):
+    amount: float  # what would restore the initial margin
+    deadline: float
+
+
+class Outlook(Public):
+    """The half of a view that cannot trade. Forecasts are made from it, while every portfolio is frozen."""
+
+    def __init__(self, seat: Seat) -> None:
+        super().__init__(seat)
+        self._account: Final[int] = seat.account
+
+    @property
+    def cash(self) -> float:
+        return self._exchange.cash(self._account)
+
+    @property
+    def free_collateral(self) -> float:
+        return self._exchange.free_collateral(self._account)
+
+    @property
+    def reserve(self) -> float:
+        """The agent's money outside the exchange."""
+        return float(self._seat.reserve)
+
+    @property
+    def margin_call(self) -> MarginCall | None:
+        deadline = self._seat.world.desk.deadlines.get(self._account)
+        return None if deadline is None else MarginCall(max(0.0, -self.free_collateral), deadline / TIME_A_STEP)
+
+    def fills(self) -> list[Fill]:
+        """The agent's fills since it last asked, up to a thousand."""
+        fills = self._seat.world.tape.take_fills(self._account)
+        return [fill._replace(order=self._own_id(fill.order)) for fill in fills]
+
+    def position(self, contract: Id) -> float:
+        return self._exchange.position(self._account, contract) * self._grid.lot
+
+    def positions(self) -> dict[int, float]:
+        return {key: lots * self._grid.lot for key, lots in self._exchange.positions(self._account).items()}
+
+    def orders(self) -> list[Order]:
+        """The agent's resting orders, oldest first."""
+        ticks, lot = int(self._grid.ticks), self._grid.lot
+        return [
+            Order(self._own_id(each.id), each.contract, each.side, each.price / ticks, each.quantity * lot)
+            for each in self._exchange.open_orders(self._account)
+        ]
+
+    def _own_id(self, order: int) -> int:
+        line = self._seat.line
+        return order if line is None else line.own_ids.get(order, order)

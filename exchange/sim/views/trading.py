@@ -1,0 +1,202 @@
+"""What an agent can do, in probabilities, contracts and currency."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any, Final, SupportsFloat, final
+
+import numpy as np
+from mypy_extensions import i64
+from numpy.typing import ArrayLike
+
+from ...core.codes import BUY, MAX_BUNDLE, SELL
+from ...core.inputs import whole
+from ...core.refusals import Rejected
+from ...venue.mechanism import Leg
+from .. import execution
+from ..rounding import to_amount, to_lots, to_ticks, to_time
+from ..seat import Seat
+from ..situation import Rule
+from .account import Outlook
+from .market import Id
+
+Number = SupportsFloat
+Trades = Iterable[Sequence[Any]]  # (contract, side, quantity, and a limit price or None)
+
+
+@final
+class View(Outlook):
+    """One agent's window on the market. A refused command returns None or False, and sets `last_refusal`.
+
+    With latency a command is only sent, so it returns an id or True, and any refusal comes later.
+    """
+
+    def __init__(self, seat: Seat) -> None:
+        super().__init__(seat)
+        self._instant: Final = seat.line is None
+
+    def buy(
+        self,
+        contract: Id,
+        quantity: Number,
+        price: Number | None = None,
+        kind: Any = None,
+        expires: Number | None = None,
+        persist: Id = None,
+    ) -> int | None:
+        """A limit order or, with no price, a market order. Returns its id."""
+        return self._order(contract, BUY, quantity, price, kind, expires, persist)
+
+    def sell(
+        self,
+        contract: Id,
+        quantity: Number,
+        price: Number | None = None,
+        kind: Any = None,
+        expires: Number | None = None,
+        persist: Id = None,
+    ) -> int | None:
+        return self._order(contract, SELL, quantity, price, kind, expires, persist)
+
+    def spend(self, contract: Id, cash: Number) -> int | None:
+        """A market purchase of what this much cash buys, fees included."""
+        return self._place(lambda: self._mechanism.spend(self._account, contract, to_amount(self._grid, float(cash))))
+
+    def cancel(self, order: Id) -> bool:
+        """False unless it is one of the agent's resting orders."""
+        if order is None:
+            return False
+        if self._instant:
+            return self._exchange.cancel_own(self._account, order)
+        return self._do(lambda: self._exchange.cancel_own(self._account, self._exchange_id(order)), True)
+
+    def amend(self, order: Id, quantity: Number | None = None, price: Number | None = None) -> int | None:
+        """Returns the order's id, which is new unless only the quantity fell."""
+
+        def command() -> int:
+            found = None if order is None else self._exchange.order(self._exchange_id(order))
+            if found is None or found.account != self._account:
+                raise Rejected("unknown_order", "that is not one of the agent's resting orders")
+            ticks = None if price is None else int(to_ticks(self._grid, found.side, float(price)))
+            return self._exchange.amend(found.id, ticks, None if quantity is None else self._lots(quantity))
+
+        return self._place(command, True, order)
+
+    def basket(self, trades: Trades, splits: Trades = ()) -> bool:
+        """Fill every (contract, side, quantity, price) in full, or none. A price of None takes any price.
+
+        `splits` are (contract, quantity) pairs made in the same step. None is a bundle, and a negative quantity merges.
+        """
+        return self._do(partial(self._package, self._mechanism.basket, list(trades), list(splits)))
+
+    def replace(self, trades: Trades) -> bool:
+        """Cancel all the agent's orders and place these limit orders, or do neither."""
+        return self._do(partial(self._package, self._mechanism.requote, list(trades), []))
+
+    def market_bundle(self, side: Id, quantity: Number, length: Id = 1) -> bool:
+        """Buy or sell one of each sequence at the resting prices: all of them, or none."""
+        contracts = self.contracts(length)
+        if len(contracts) > MAX_BUNDLE:
+            self._seat.refuse(Rejected("too_large", f"a bundle may have {MAX_BUNDLE:,} contracts at most"))
+            return False
+        return self.basket([(contract, side, quantity, None) for contract in contracts])
+
+    def buy_bundle(self, quantity: Number, length: Id = 1) -> bool:
+        return self._do(lambda: self._exchange.buy_bundle(self._account, self._lots(quantity), length))
+
+    def sell_bundle(self, quantity: Number, length: Id = 1) -> bool:
+        return self._do(lambda: self._exchange.sell_bundle(self._account, self._lots(quantity), length))
+
+    def split(self, contract: Id, quantity: Number) -> bool:
+        return self._do(lambda: self._exchange.split(self._account, contract, self._lots(quantity)))
+
+    def merge(self, contract: Id, quantity: Number) -> bool:
+        return self._do(lambda: self._exchange.merge(self._account, contract, self._lots(quantity)))
+
+    def deposit(self, amount: Number) -> bool:
+        """Move money from the agent's reserve to its account."""
+        return self._do(lambda: self._seat.deposit(to_amount(self._grid, float(amount))), True)
+
+    def withdraw(self, amount: Number) -> bool:
+        """Move free collateral to the agent's reserve, less any withdrawal fee."""
+        return self._do(lambda: self._seat.withdraw(to_amount(self._grid, float(amount))), True)
+
+    def quote(self, bids: ArrayLike, asks: ArrayLike, size: Number | None = None) -> bool:
+        """Replace the agent's orders with a bid and an ask for every contract, in tree order."""
+        bid, ask = np.array(bids, np.float64), np.array(asks, np.float64)
+        if not bid.shape == ask.shape == (self._seat.world.layout.size,):
+            raise ValueError(f"bids and asks need {self._seat.world.layout.size} prices each, one a contract")
+        return self._do(partial(execution.quote, self._seat, bid, ask, None if size is None else float(size)))
+
+    def announce(self) -> None:
+        """For a forecaster that has learnt something by itself: have `forecast` called again, at once."""
+        if self._seat.forecaster != self.name:
+            raise ValueError("only a forecaster can announce")
+        self._seat.hooks.revise(self.name)
+
+    def rebalance(self, rule: Rule, lookahead: int) -> None:
+        """Trade to a sceptic's targets, or as far toward them as the books and the margin rule allow."""
+        execution.rebalance(self._seat, rule, lookahead)
+
+    def _order(
+        self,
+        contract: Id,
+        side: i64,
+        quantity: Number,
+        price: Number | None,
+        kind: Any,
+        expires: Number | None,
+        persist: Id,
+    ) -> int | None:
+        try:
+            lots = int(to_lots(self._grid, float(quantity)))
+            ticks = None if price is None else int(to_ticks(self._grid, side, float(price)))
+            time = None if expires is None or price is None else to_time(float(expires))
+            if self._instant:
+                return self._send(contract, int(side), ticks, lots, kind, time, persist)
+            later = partial(self._send, contract, int(side), ticks, lots, kind, time, persist)
+            return self._place(later, price is not None and persist)
+        except Rejected as refusal:
+            self._seat.refuse(refusal)
+            return None
+
+    def _send(
+        self, contract: Id, side: int, ticks: int | None, lots: int, kind: Any, time: int | None, persist: Id
+    ) -> int | None:
+        if ticks is None:
+            return self._mechanism.market(self._account, contract, side, lots, kind)
+        return self._mechanism.limit(self._account, contract, side, ticks, lots, kind, time, persist)
+
+    def _package(self, command: Callable[..., None], trades: list[Sequence[Any]], splits: list[Sequence[Any]]) -> None:
+        legs: list[Leg] = []
+        for trade in trades:
+            if len(trade) != 4:
+                raise Rejected("bad_leg", f"a trade is (contract, side, quantity, price); got {trade!r}")
+            side = whole(trade[1], "a side")
+            price = self._grid.furthest(side) if trade[3] is None else to_ticks(self._grid, side, float(trade[3]))
+            legs.append((whole(trade[0], "a contract id"), side, price, self._lots(trade[2])))
+        command(self._account, legs, [(each, self._lots(abs(n)) * (1 if n > 0 else -1)) for each, n in splits])
+
+    def _lots(self, quantity: Number) -> int:
+        return to_lots(self._grid, float(quantity))
+
+    def _exchange_id(self, order: Id) -> Id:
+        line = self._seat.line
+        return order if line is None else line.exchange_ids.get(order, order)
+
+    def _place(self, command: Callable[[], Any], outlives_step: object = False, own_id: Id = None) -> int | None:
+        line = self._seat.line
+        if line is not None:
+            return line.send(command, bool(outlives_step), own_id)
+        try:
+            placed: int | None = command()
+        except Rejected as refusal:
+            self._seat.refuse(refusal)
+            return None
+        return placed
+
+    def _do(self, command: Callable[[], object], outlives_step: bool = False) -> bool:
+        def run() -> bool:
+            command()
+            return True
+
+        return self._place(run, outlives_step) is not None

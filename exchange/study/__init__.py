@@ -1,1 +1,0 @@
-"""Scenario files, runs and their results."""
