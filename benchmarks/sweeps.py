@@ -24,6 +24,7 @@ def simulating(steps, seeds):
     total = 0
     for seed in range(seeds):
         simulation = Scenario("coin", {**ALONE, "steps": steps, "seed": seed}, {}).simulation()
+        simulation.start()
         start = time.perf_counter()
         simulation.finish()
         total += time.perf_counter() - start

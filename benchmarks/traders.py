@@ -53,6 +53,7 @@ def scenario(kind, count, turns, turns_a_step):
 def ours(kind, count, turns, turns_a_step):
     """As for bourse, building the agents is not timed."""
     simulation = Scenario(scenario(kind, count, turns, turns_a_step), {}, {}).simulation()
+    simulation.start()
     gc.collect()
     start = time.perf_counter()
     simulation.finish()

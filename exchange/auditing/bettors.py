@@ -1,5 +1,6 @@
 """The audit's sceptic: bettors who share out the capital at the start, and keep accounts of their own."""
 
+import calendar
 import copy
 from typing import NamedTuple
 
@@ -15,21 +16,7 @@ from .schedule import Schedule
 TRENDS = (-1.0, -0.5, -0.25, 0.25, 0.5, 1.0)  # how much further the last revision of the log odds should have gone
 FLOORS = (0.001, 0.02)  # the least probability that anything deserves
 TRUSTS = (1.0, 0.75, 0.5, 0.3, 0.15, 0.05)  # how far a hedged belief goes from the forecast toward the rival's
-MONTHS = (
-    "January",
-    "February",
-    "March",
-    "April",
-    "May",
-    "June",
-    "July",
-    "August",
-    "September",
-    "October",
-    "November",
-    "December",
-)
-WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+MONTHS, WEEKDAYS = calendar.month_name[1:], list(calendar.day_name)
 LEARNT = (
     *(("calibration", f"the error in each of {bins} bins of the forecast") for bins in learners.BINS),
     ("calibration", "a rising curve of frequency against forecast"),

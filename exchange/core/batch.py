@@ -11,7 +11,7 @@ from .codes import AT_MARKET, BAD_ACTION, CANCEL, IMMEDIATE, LIMIT, MARKET, NEVE
 from .log import as_array
 from .orders import cancel, place
 from .refusals import REFUSALS, Rejected
-from .state import CACHED_ACCOUNTS, PREFETCHED, State
+from .state import State
 
 CHUNK: Final = 4096  # rows copied at a time, so that they stay in the processor's cache
 COLUMNS: Final = ("action", "account", "contract", "side", "price in ticks", "quantity in lots", "order")
@@ -70,19 +70,23 @@ def _run_chunk(state: State, columns: list[NDArray[np.int64]], start: int, rows:
     prices = _part(columns[4], start, rows)
     lots = _part(columns[5], start, rows)
     codes = _part(columns[6], start, rows)  # comes in as the orders to cancel
-    crowded = len(state.accounts) > CACHED_ACCOUNTS
     for row in range(len(actions)):
-        if crowded and row % PREFETCHED == 0:
-            for ahead in range(row, min(row + PREFETCHED, len(accounts))):
-                state.prefetch(accounts[ahead])
         action = actions[row]
         if action == CANCEL:
             if not cancel(state, codes[row], -1):
                 codes[row] = 0
         elif LIMIT <= action <= MARKET:
-            flags = action * (AT_MARKET | IMMEDIATE)
+            flags = i64(AT_MARKET | IMMEDIATE) if action == MARKET else i64(0)
             codes[row] = place(
-                state, accounts[row], contracts[row], sides[row], prices[row], lots[row], flags, NEVER, state.step
+                state,
+                accounts[row],
+                contracts[row],
+                sides[row],
+                prices[row],
+                lots[row],
+                flags,
+                NEVER,
+                state.listing.step,
             )
         else:
             codes[row] = BAD_ACTION

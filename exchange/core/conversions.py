@@ -11,8 +11,8 @@ from .trial import Trial
 
 def bundle(state: State, account: Account, lots: i64, length: i64) -> None:
     """Buy (or, with negative lots, sell) one of each sequence of a length at the fixed price 1."""
-    state.check_live()
-    tree = state.tree
+    state.listing.check_live()
+    tree = state.listing.tree
     width = tree.widths[tree.check_length(length)]
     if width > MAX_BUNDLE:
         raise Rejected("too_large", f"a bundle may hold {MAX_BUNDLE:,} contracts; this one has {width:,}")
@@ -26,13 +26,13 @@ def bundle(state: State, account: Account, lots: i64, length: i64) -> None:
 def try_bundle(trial: Trial, lots: i64, length: i64) -> None:
     state = trial.state
     trial.account.cash -= lots * state.grid.payout
-    _add_to_each(trial, state.tree.first(length), state.tree.widths[length], lots)
+    _add_to_each(trial, state.listing.tree.first(length), state.listing.tree.widths[length], lots)
 
 
 def split(state: State, account: Account, contract: i64, lots: i64) -> None:
     """Exchange a contract for its children, or with negative lots the children for the contract."""
-    state.check_live()
-    state.splittable(contract)
+    state.listing.check_live()
+    state.listing.splittable(contract)
     state.make_room(account, split_lots(state, lots))
     trial = Trial(state, account)
     try_split(trial, contract, lots)
@@ -50,22 +50,22 @@ def make_split(state: State, account: Account, contract: i64, lots: i64) -> None
 
 def split_lots(state: State, lots: i64) -> int:
     """How much a split can add to an account's size."""
-    return abs(int(lots)) * int(state.tree.arity + 1)
+    return abs(int(lots)) * int(state.listing.tree.arity + 1)
 
 
 def try_split(trial: Trial, contract: i64, lots: i64) -> None:
     """Splitting the root, which is cash, buys a bundle."""
     state = trial.state
-    depth = state.tree.depth(contract)
+    depth = state.listing.tree.depth(contract)
     if depth == 0:
         trial.account.cash -= lots * state.grid.payout
     else:
-        trial.move(state.holding(trial.account, contract), -lots, nominal(state, contract))
-    _add_to_each(trial, state.tree.first_child(contract, depth), state.tree.arity, lots)
+        trial.move(state.listing.holding(trial.account, contract), -lots, nominal(state, contract))
+    _add_to_each(trial, state.listing.tree.first_child(contract, depth), state.listing.tree.arity, lots)
 
 
 def record_split(state: State, account: Account, contract: i64, lots: i64) -> None:
-    if contract == state.root.contract:
+    if contract == state.listing.root.contract:
         record_bundle(state, account, lots, 1)
     else:
         state.log.add(SPLIT, account.number, contract=contract, quantity=lots)
@@ -73,16 +73,16 @@ def record_split(state: State, account: Account, contract: i64, lots: i64) -> No
 
 def record_bundle(state: State, account: Account, lots: i64, length: i64) -> None:
     cost = lots * state.grid.payout
-    state.escrow += int(cost)
+    state.ledger.note_escrow(cost)
     state.log.add(BUNDLED, account.number, quantity=lots, amount=-cost, detail=length)
 
 
 def _add_to_each(trial: Trial, first: i64, count: i64, lots: i64) -> None:
     price = nominal(trial.state, first)
     for contract in range(first, first + count):
-        trial.move(trial.state.holding(trial.account, contract), lots, price)
+        trial.move(trial.state.listing.holding(trial.account, contract), lots, price)
 
 
 def nominal(state: State, contract: i64) -> i64:
     """What a lot counts as costing when it comes without a trade: every outcome is taken as equally likely."""
-    return state.grid.payout // state.tree.widths[state.tree.depth(contract)]
+    return state.grid.payout // state.listing.tree.widths[state.listing.tree.depth(contract)]

@@ -3,28 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, Final, SupportsIndex, final
 
+import numpy as np
 from mypy_extensions import i64
 from numpy.typing import ArrayLike
 
-from . import orders, packages, sessions, settlement
+from . import codes, orders, packages, sessions, settlement
 from .batch import BatchResult, run_batch
-from .codes import (
-    AT_MARKET,
-    BUY,
-    CANCELLED,
-    FORCED,
-    IMMEDIATE,
-    LEVERAGED,
-    LIMIT,
-    MAX_BUNDLE,
-    NEVER,
-    NO_LIQUIDITY,
-    POST_ONLY,
-    REDUCE_ONLY,
-    SELL,
-    TOO_LARGE,
-    WHOLE,
-)
 from .exchange_accounts import ExchangeAccounts
 from .grid import Grid
 from .inputs import flag, real, whole
@@ -32,14 +16,14 @@ from .packages import Legs, Package, Splits
 from .refusals import Rejected
 from .rules import Fees, Rules, check_margin
 from .state import State
-from .tree import Label
+from .tree import Label, Tree
 
 # What each kind of limit order does with the part that cannot trade at once.
 KINDS: Final = {
-    "ioc": IMMEDIATE,
-    "fok": IMMEDIATE | WHOLE,
-    "post_only": POST_ONLY,
-    "reduce_only": IMMEDIATE | REDUCE_ONLY,
+    "ioc": codes.IMMEDIATE,
+    "fok": codes.IMMEDIATE | codes.WHOLE,
+    "post_only": codes.POST_ONLY,
+    "reduce_only": codes.IMMEDIATE | codes.REDUCE_ONLY,
 }
 
 
@@ -85,7 +69,7 @@ class Exchange(ExchangeAccounts):
             cost_limit=None if cost_limit is None else real(cost_limit, "cost_limit"),
         )
         grid = Grid(real(tick, "tick"), real(lot, "lot"))
-        super().__init__(State(outcomes, whole(horizon, "a horizon"), grid, rules), check_margin(margin))
+        super().__init__(State(Tree(outcomes, whole(horizon, "a horizon")), grid, rules), check_margin(margin))
         self.rules: Final = rules
 
     def limit(
@@ -112,8 +96,8 @@ class Exchange(ExchangeAccounts):
             whole(price, "a price in ticks"),
             whole(quantity, "a quantity in lots"),
             i64(0) if kind is None else _flags(kind),
-            i64(NEVER) if expires is None else whole(expires, "a time"),
-            self._state.step if persist is None else self._last_step(persist),
+            i64(codes.NEVER) if expires is None else whole(expires, "a time"),
+            self._state.listing.step if persist is None else self._last_step(persist),
         )
         return self._accepted(code)
 
@@ -134,13 +118,13 @@ class Exchange(ExchangeAccounts):
         lots = orders.lots_for_cash(
             self._state, self._account(account), whole(contract, "a contract id"), self.grid.units(cash)
         )
-        return self._market(account, contract, BUY, self._accepted(lots or NO_LIQUIDITY), 0)
+        return self._market(account, contract, codes.BUY, self._accepted(lots or codes.NO_LIQUIDITY), 0)
 
     def liquidate(self, account: SupportsIndex, contract: SupportsIndex) -> int:
         """A market order to close a leveraged account's position, which no margin rule refuses."""
         self._check_leveraged(account)
-        side: i64 = SELL if self.position(account, contract) > 0 else BUY
-        return self._market(account, contract, side, NEVER, FORCED | REDUCE_ONLY)
+        side: i64 = codes.SELL if self.position(account, contract) > 0 else codes.BUY
+        return self._market(account, contract, side, codes.NEVER, codes.FORCED | codes.REDUCE_ONLY)
 
     def cancel(self, order: SupportsIndex) -> bool:
         """False if the order is already gone."""
@@ -154,7 +138,7 @@ class Exchange(ExchangeAccounts):
         self, order: SupportsIndex, price: SupportsIndex | None = None, quantity: SupportsIndex | None = None
     ) -> int:
         """Change a resting order. Returns its id, which is new, as is its place, unless only the quantity fell."""
-        old = self._state.find_order(whole(order, "an order id"))
+        old = self._state.orders.find(whole(order, "an order id"))
         if old is None:
             raise Rejected("unknown_order", "the order is not resting: it has filled or gone, or never existed")
         return packages.amend(
@@ -167,7 +151,7 @@ class Exchange(ExchangeAccounts):
     def batch(
         self,
         *,
-        action: ArrayLike = LIMIT,
+        action: ArrayLike = codes.LIMIT,
         account: ArrayLike = -1,
         contract: ArrayLike = 0,
         side: ArrayLike = 0,
@@ -191,7 +175,7 @@ class Exchange(ExchangeAccounts):
     ) -> list[int]:
         """Buy or sell one of each sequence of `length` outcomes at the resting prices: all of them, or none."""
         contracts = self.contracts(length)
-        self._accepted(0 if len(contracts) <= MAX_BUNDLE else TOO_LARGE)
+        self._accepted(0 if len(contracts) <= codes.MAX_BUNDLE else codes.TOO_LARGE)
         price = int(self.grid.furthest(whole(side, "a side")))
         return self.basket(account, [(contract, side, price, quantity) for contract in contracts])
 
@@ -206,12 +190,12 @@ class Exchange(ExchangeAccounts):
     ) -> list[int]:
         """Cancel the account's orders (all, or those in `contract`) and place these limit orders, or do neither."""
         owner = self._account(account)
-        package = Package(self._state, owner, legs, splits, IMMEDIATE if flag(immediate, "immediate") else 0)
-        old = self._state.open_orders(owner)
+        package = Package(self._state, owner, legs, splits, codes.IMMEDIATE if flag(immediate, "immediate") else 0)
+        old = self._state.orders.of_account(owner)
         if contract is not None:
-            only = self._state.book(whole(contract, "a contract id"))
+            only = self._state.listing.book(whole(contract, "a contract id"))
             old = [order for order in old if order.holding.book is only]
-        return packages.replace(package, old, CANCELLED, flag(dry_run, "dry_run"))
+        return packages.replace(package, old, codes.CANCELLED, flag(dry_run, "dry_run"))
 
     def deal(
         self,
@@ -225,7 +209,13 @@ class Exchange(ExchangeAccounts):
         """A basket that one dealer fills at the legs' own prices, outside the books. A liquidation is `forced`."""
         if flag(forced, "forced"):
             self._check_leveraged(account)
-        package = Package(self._state, self._account(account), legs, splits, IMMEDIATE | (FORCED if forced else WHOLE))
+        package = Package(
+            self._state,
+            self._account(account),
+            legs,
+            splits,
+            codes.IMMEDIATE | (codes.FORCED if forced else codes.WHOLE),
+        )
         return packages.deal(package, self._account(dealer), flag(dry_run, "dry_run"))
 
     def check_terms(self, side: SupportsIndex, price: SupportsIndex, quantity: SupportsIndex) -> None:
@@ -259,16 +249,18 @@ class Exchange(ExchangeAccounts):
 
     def _market(self, account: object, contract: object, side: i64, lots: i64, flags: i64) -> i64:
         number, listed = whole(account, "an account id"), whole(contract, "a contract id")
-        flags |= AT_MARKET | IMMEDIATE
-        return self._accepted(orders.place(self._state, number, listed, side, 0, lots, flags, NEVER, self._state.step))
+        flags |= codes.AT_MARKET | codes.IMMEDIATE
+        return self._accepted(
+            orders.place(self._state, number, listed, side, 0, lots, flags, codes.NEVER, self._state.listing.step)
+        )
 
     def _check_leveraged(self, account: object) -> None:
-        if self._account(account).margin != LEVERAGED:
+        if self._account(account).margin != codes.LEVERAGED:
             raise Rejected("bad_margin", "only a leveraged account can be liquidated")
 
     def _last_step(self, persist: object) -> i64:
-        if str(persist) in ("True", "False"):  # numpy's booleans too
-            return NEVER if persist else self._state.step
+        if isinstance(persist, (bool, np.bool_)):
+            return codes.NEVER if persist else self._state.listing.step
         return whole(persist, "True, False or a step")
 
 

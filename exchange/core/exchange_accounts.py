@@ -71,7 +71,7 @@ class ExchangeAccounts(ExchangeQueries):
 
     def set_mark(self, contract: SupportsIndex, price: SupportsIndex) -> None:
         """Set the price, in ticks, at which leveraged accounts' positions are valued."""
-        book = self._state.book(whole(contract, "a contract id"))
+        book = self._state.listing.book(whole(contract, "a contract id"))
         ticks = whole(price, "a price in ticks")
         book.mark = self._accepted(ticks if 0 < ticks < self.grid.ticks else BAD_PRICE)
         self._state.log.add(MARKED, contract=book.contract, price=ticks)

@@ -47,13 +47,13 @@ class Standing(NamedTuple):
 class ExchangeQueries:
     def __init__(self, state: State) -> None:
         self._state: Final = state
-        self.tree: Final[Tree] = state.tree
+        self.tree: Final[Tree] = state.listing.tree
         self.grid: Final[Grid] = state.grid
 
     @property
     def step(self) -> int:
         """The step whose outcome is revealed next, from 1."""
-        return self._state.step
+        return self._state.listing.step
 
     @property
     def time(self) -> int:
@@ -65,7 +65,7 @@ class ExchangeQueries:
 
     @property
     def halted(self) -> bool:
-        return self._state.halted
+        return self._state.listing.halted
 
     @property
     def path(self) -> list[Label]:
@@ -85,7 +85,7 @@ class ExchangeQueries:
     def prefix(self, contract: SupportsIndex) -> tuple[Label, ...]:
         """The outcomes that a listed contract still needs."""
         number = whole(contract, "a contract id")
-        return self.tree.prefix(number, self._state.depth(number))
+        return self.tree.prefix(number, self._state.listing.depth(number))
 
     def best(self, contract: SupportsIndex, side: SupportsIndex) -> int | None:
         """The best price on a side, implied or direct, in ticks: the bid for BUY and the ask for SELL."""
@@ -97,7 +97,7 @@ class ExchangeQueries:
     ) -> list[tuple[int, int]]:
         """(price, quantity) at each level of one side, best first. `direct` leaves implied quantity out."""
         count = whole(levels, "a number of levels")
-        if not flag(direct, "direct") and self._state.implied and not self._state.halted:
+        if not flag(direct, "direct") and self._state.implied and not self._state.listing.halted:
             return sweep(self._state, self._book(contract), self._side(side), count)
         ladder = self._book(contract).ladder(self._side(side))
         return _levels(ladder, ladder.best, 0, count)
@@ -134,8 +134,8 @@ class ExchangeQueries:
     def quotes(self) -> NDArray[np.int64]:
         """Rows of (contract, bid, its quantity, ask, its quantity) for direct orders; 0 for an empty side."""
         rows = vec[i64]()
-        for contract in sorted(self._state.books):
-            book = self._state.books[contract]
+        for contract in sorted(self._state.listing.books):
+            book = self._state.listing.books[contract]
             if book.bids.best is not None or book.asks.best is not None:
                 rows = append(rows, contract)
                 for ladder in (book.bids, book.asks):
@@ -146,19 +146,19 @@ class ExchangeQueries:
 
     def order(self, order: SupportsIndex) -> OpenOrder | None:
         """A resting order, or None if it is gone."""
-        found = self._state.find_order(whole(order, "an order id"))
+        found = self._state.orders.find(whole(order, "an order id"))
         return None if found is None else _describe(found)
 
     def owners(self, orders: NDArray[np.int64]) -> NDArray[np.int64]:
         """The account behind each resting order; -1 for one that is gone."""
         found = vec[i64](np.ascontiguousarray(orders, np.int64))
         for row in range(len(found)):
-            order = self._state.find_order(found[row])
+            order = self._state.orders.find(found[row])
             found[row] = i64(-1) if order is None else order.holding.account.number
         return np.array(found, np.int64)
 
     def open_orders(self, account: SupportsIndex) -> list[OpenOrder]:
-        return [_describe(order) for order in self._state.open_orders(self._account(account))]
+        return [_describe(order) for order in self._state.orders.of_account(self._account(account))]
 
     def cash(self, account: SupportsIndex) -> float:
         """In currency, with short-sale proceeds and without reserves: it can be negative under full margin."""
@@ -229,16 +229,7 @@ class ExchangeQueries:
 
     def balance_sheet(self) -> dict[str, int]:
         """Exact totals in money units. `deposited` always equals the sum of the others."""
-        state = self._state
-        cash = sum([int(account.cash) for account in state.accounts])
-        return {
-            "deposited": state.deposited,
-            "cash": cash,
-            "escrow": state.escrow,
-            "fees": state.fees,
-            "insurance": state.insurance,
-            "deficit": state.deficit,
-        }
+        return self._state.ledger.totals(sum([int(account.cash) for account in self._state.accounts]))
 
     def account_names(self) -> list[str]:
         """By account id."""
@@ -269,7 +260,7 @@ class ExchangeQueries:
         self._state.log.move_to(archive)
 
     def tables(self, whole: bool = True) -> frames.Tables:
-        return frames.Tables(self._state.log, self.tree, self.account_names(), self._state.last_order, whole)
+        return frames.Tables(self._state.log, self.tree, self.account_names(), self._state.orders.last_id, whole)
 
     def events(self) -> pd.DataFrame:
         """The event log, a row for each event."""
@@ -297,7 +288,7 @@ class ExchangeQueries:
         return self._state.account(whole(account, "an account id"))
 
     def _book(self, contract: object) -> Book:
-        return self._state.book(whole(contract, "a contract id"))
+        return self._state.listing.book(whole(contract, "a contract id"))
 
     def _side(self, side: object) -> i64:
         which = whole(side, "a side")

@@ -19,8 +19,8 @@ def fill(
     order.holding.account.cash -= bought * units + fee
     if trial is None:
         if fee != 0:
-            state.fees += int(fee)
-        state.record(kind, order, price, lots, fee, detail)
+            state.ledger.note_fee(fee)
+        state.orders.record(kind, order, price, lots, fee, detail)
     receive(state, order.holding, bought, units, trial)
 
 
@@ -30,7 +30,7 @@ def receive(state: State, holding: Holding, lots: i64, units: i64, trial: Trial 
         return
     fee = state.move(holding, lots, units)
     if fee > 0:
-        state.charge(holding.account, fee, PROFIT_FEE, holding.key)
+        state.ledger.charge(holding.account, fee, PROFIT_FEE, holding.key)
 
 
 def take(state: State, taker: Order, price: i64, lots: i64, trial: Trial | None, detail: i64) -> None:
@@ -48,7 +48,7 @@ def make(state: State, maker: Order, lots: i64, trial: Trial | None, detail: i64
 
 def use_up(state: State, resting: Order, lots: i64) -> None:
     if lots == resting.quantity:
-        state.lift(resting)
-        state.recycle(resting)
+        state.orders.lift(resting)
+        state.orders.recycle(resting)
     else:
-        state.shrink(resting, lots)
+        state.orders.shrink(resting, lots)

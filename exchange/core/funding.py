@@ -6,25 +6,8 @@ from typing import SupportsIndex
 from librt.vecs import append
 from mypy_extensions import i64
 
+from . import codes
 from .account import Account
-from .codes import (
-    ASSESSED,
-    CASH,
-    CHARGED,
-    DEFICIT,
-    DEPOSITED,
-    INSURANCE,
-    INSURED,
-    LEVERAGED,
-    MAX_ACCOUNTS,
-    MAX_MONEY,
-    NEVER,
-    OPENED,
-    SHARED_LOSS,
-    TOO_LARGE,
-    TRANSFERRED,
-    WITHDRAWAL_FEE,
-)
 from .conversions import nominal
 from .inputs import whole
 from .refusals import Rejected
@@ -35,19 +18,19 @@ from .trial import Trial
 def open_account(state: State, name: str, units: i64, margin: i64, sponsored: bool) -> i64:
     if name in state.names:
         raise Rejected("duplicate_account", f"there is already an account named {name!r}")
-    if len(state.accounts) == MAX_ACCOUNTS:
-        raise Rejected("too_large", f"an exchange holds {MAX_ACCOUNTS:,} accounts at most")
-    if margin == LEVERAGED and state.collateral.kept_back > 0 and not sponsored:
+    if len(state.accounts) == codes.MAX_ACCOUNTS:
+        raise Rejected("too_large", f"an exchange holds {codes.MAX_ACCOUNTS:,} accounts at most")
+    if margin == codes.LEVERAGED and state.collateral.kept_back > 0 and not sponsored:
         raise Rejected("bad_margin", "a stake limit keeps accounts solvent, so it cannot go with leveraged margin")
     _check_deposits(state, units)
     account = Account(len(state.accounts), name, margin, sponsored)
     collateral = state.collateral
-    limited = not sponsored and min(collateral.position_limit, collateral.cost_limit) < NEVER
-    account.restricted = limited or margin == CASH
-    account.costed = not sponsored and (state.tariff.on_settlement or collateral.cost_limit < NEVER)
+    limited = not sponsored and min(collateral.position_limit, collateral.cost_limit) < codes.NEVER
+    account.restricted = limited or margin == codes.CASH
+    account.costed = not sponsored and (state.tariff.on_settlement or collateral.cost_limit < codes.NEVER)
     state.accounts = append(state.accounts, account)
     state.names.add(name)
-    state.log.add(OPENED, account.number, detail=margin + 4 * int(sponsored))
+    state.log.add(codes.OPENED, account.number, detail=margin + 4 * int(sponsored))
     deposit(state, account, units)
     return account.number
 
@@ -56,7 +39,7 @@ def deposit(state: State, account: Account, units: i64) -> None:
     _check_deposits(state, units)
     account.cash += units
     account.capital += units
-    _record_deposit(state, account, units)
+    state.ledger.note_deposit(account, units)
 
 
 def withdraw(state: State, account: Account, units: i64) -> i64:
@@ -67,44 +50,40 @@ def withdraw(state: State, account: Account, units: i64) -> i64:
     trial.keep_or_raise()
     fee = i64(0) if account.sponsored else state.tariff.on_withdrawal(units)
     account.cash += fee
-    state.charge(account, fee, WITHDRAWAL_FEE)
-    _record_deposit(state, account, fee - units)
+    state.ledger.charge(account, fee, codes.WITHDRAWAL_FEE)
+    state.ledger.note_deposit(account, fee - units)
     return units - fee
-
-
-def _record_deposit(state: State, account: Account, units: i64) -> None:
-    account.deposited += int(units)
-    state.deposited += int(units)
-    state.log.add(DEPOSITED, account.number, amount=units)
 
 
 def insure(state: State, units: i64) -> None:
     _check_deposits(state, units)
-    state.insurance += int(units)
-    state.deposited += int(units)
-    state.log.add(INSURED, amount=units)
+    state.ledger.insure(units)
 
 
 def assess(state: State, account: Account, units: i64) -> None:
     account.capital = units
     account.slack = 0
-    state.log.add(ASSESSED, account.number, amount=units)
+    state.log.add(codes.ASSESSED, account.number, amount=units)
 
 
 def cover_default(state: State, account: Account, shares: list[tuple[Account, i64]]) -> None:
     """Clear an account's debt: from the insurance fund, then by these shares, and the rest as the deficit."""
     debt = -account.cash
-    if debt <= 0 or state.open_orders(account) or any([holding.position != 0 for holding in account.all_holdings()]):
+    if (
+        debt <= 0
+        or state.orders.of_account(account)
+        or any([holding.position != 0 for holding in account.all_holdings()])
+    ):
         raise Rejected("not_in_default", "an account defaults only with negative cash, and no position or order")
-    insured: i64 = min(int(debt), state.insurance)
+    insured = state.ledger.insurable(debt)
     shared = sum([int(units) for _, units in shares])
     if shared > debt - insured or any([not 0 <= units <= bearable(state, payer) for payer, units in shares]):
         raise Rejected("bad_amount", "shares must fit within the uninsured debt and each payer's free collateral")
-    pay_toward_default(state, account, -insured, INSURANCE)
+    state.ledger.pay_toward_default(account, -insured, codes.INSURANCE)
     for payer, units in shares:
-        pay_toward_default(state, payer, units, SHARED_LOSS)
-    pay_toward_default(state, account, -shared, SHARED_LOSS)
-    pay_toward_default(state, account, account.cash, DEFICIT)
+        state.ledger.pay_toward_default(payer, units, codes.SHARED_LOSS)
+    state.ledger.pay_toward_default(account, -shared, codes.SHARED_LOSS)
+    state.ledger.pay_toward_default(account, account.cash, codes.DEFICIT)
 
 
 def bearable(state: State, account: Account) -> i64:
@@ -112,33 +91,22 @@ def bearable(state: State, account: Account) -> i64:
     return max(0, min(state.collateral.free(account), state.collateral.secured(account)))
 
 
-def pay_toward_default(state: State, account: Account, units: i64, why: i64) -> None:
-    if units != 0:
-        account.cash -= units
-        account.slack = 0
-        if why == INSURANCE:
-            state.insurance += int(units)
-        elif why == DEFICIT:
-            state.deficit += int(units)
-        state.log.add(CHARGED, account.number, amount=units, detail=why)
-
-
 def _check_deposits(state: State, units: i64) -> None:
-    if state.supply() + int(units) > MAX_MONEY:
-        most = state.grid.currency(MAX_MONEY)
+    if state.ledger.supply() + int(units) > codes.MAX_MONEY:
+        most = state.grid.currency(codes.MAX_MONEY)
         raise Rejected("too_large", f"deposits less withdrawals may total {most:g} at most on this grid")
 
 
 def transfer(state: State, giver: Account, taker: Account, units: i64, positions: Mapping[int, SupportsIndex]) -> None:
     """Move cash and positions, of either sign. Both accounts must keep their margin rules."""
-    state.check_live()
+    state.listing.check_live()
     if giver is taker:
         raise Rejected("bad_transfer", "a transfer needs two different accounts")
     moves = [(whole(key, "a contract id"), whole(lots, "a quantity in lots")) for key, lots in positions.items()]
     for contract, _ in moves:
-        state.depth(contract)
-    if not -MAX_MONEY <= units <= MAX_MONEY:
-        raise state.refusal(TOO_LARGE)
+        state.listing.depth(contract)
+    if not -codes.MAX_MONEY <= units <= codes.MAX_MONEY:
+        raise state.refusal(codes.TOO_LARGE)
     size = sum([abs(int(lots)) for _, lots in moves])
     state.make_room(giver, size)
     state.make_room(taker, size)
@@ -151,14 +119,14 @@ def transfer(state: State, giver: Account, taker: Account, units: i64, positions
         raise state.refusal(code)
     giving.keep()
     taking.keep()
-    state.log.add(TRANSFERRED, taker.number, price=giver.number, amount=units)
+    state.log.add(codes.TRANSFERRED, taker.number, price=giver.number, amount=units)
     for contract, lots in moves:
-        state.log.add(TRANSFERRED, taker.number, contract=contract, price=giver.number, quantity=lots)
+        state.log.add(codes.TRANSFERRED, taker.number, contract=contract, price=giver.number, quantity=lots)
 
 
 def _receive(state: State, account: Account, sign: i64, units: i64, moves: list[tuple[i64, i64]]) -> Trial:
     trial = Trial(state, account)
     account.cash += sign * units
     for contract, lots in moves:
-        trial.carry(state.holding(account, contract), sign * lots, nominal(state, contract))
+        trial.carry(state.listing.holding(account, contract), sign * lots, nominal(state, contract))
     return trial

@@ -38,7 +38,7 @@ def _below(state: State, book: Book, side: i64) -> i64:
     if book.stale:
         book.stale = False
         bids: i64 = 0
-        asks = (state.tree.arity - len(book.children)) * state.grid.ticks
+        asks = (state.listing.tree.arity - len(book.children)) * state.grid.ticks
         for child in book.children:
             bids += _down(state, child, BUY)
             asks += _down(state, child, -BUY)
@@ -84,9 +84,9 @@ class Route:
 
     def _children(self, book: Book, side: i64, but: Book | None) -> None:
         state = self.state
-        first = state.tree.first_child(book.contract, state.tree.depth(book.contract))
-        for contract in range(first, first + state.tree.arity):
-            child = state.book(contract)
+        first = state.listing.tree.first_child(book.contract, state.listing.tree.depth(book.contract))
+        for contract in range(first, first + state.listing.tree.arity):
+            child = state.listing.book(contract)
             if child is but:
                 continue
             price = _down(state, child, side)

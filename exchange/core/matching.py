@@ -1,28 +1,12 @@
 """Matches an incoming order against the resting ones, in earnest or as a trial."""
 
-import heapq
 from typing import Final
 
 from mypy_extensions import i64
 
+from . import codes
 from .account import Holding
 from .book import Book, Order
-from .codes import (
-    AT_LIMIT,
-    AT_MARKET,
-    BUY,
-    GIVEN,
-    IMMEDIATE,
-    NEVER,
-    ORDERED,
-    PERSISTED,
-    POST_ONLY,
-    REMOVED,
-    SELF_TRADE,
-    UNFILLED,
-    WHOLE,
-    WOULD_TRADE,
-)
 from .fills import make, receive, take
 from .implied import Route, best, direct, indirect
 from .state import State
@@ -31,22 +15,8 @@ from .trial import Borrowed, Trial
 GOES_ON: Final = -1  # in place of a reason to remove an order
 
 
-def announce(state: State, order: Order) -> i64:
-    """Number and log an order that has passed its checks."""
-    number = state.last_order + 1
-    state.last_order = number
-    order.key = number
-    expires = order.expires
-    state.record(ORDERED, order, order.price, order.quantity, i64(0) if expires == NEVER else expires, order.flags)
-    if order.last_step != state.step:
-        state.record(PERSISTED, order, 0, 0, order.last_step, 0)
-    if expires != NEVER:
-        heapq.heappush(state.expiries, (expires, number))
-    return number
-
-
 def execute(state: State, order: Order) -> i64:
-    number = announce(state, order)
+    number = state.orders.announce(order, state.listing.step)
     enter(state, order)
     return number
 
@@ -55,20 +25,20 @@ def enter(state: State, order: Order) -> None:
     """Match an order, and rest or drop what is left."""
     if state.auction:
         why = _clear_own_way(state, order)
-    elif order.flags & POST_ONLY != 0 and would_trade(state, order):
-        why = WOULD_TRADE
+    elif order.flags & codes.POST_ONLY != 0 and would_trade(state, order):
+        why = codes.WOULD_TRADE
     elif state.implied and _crowded_out(state, order):
-        why = AT_LIMIT
+        why = codes.AT_LIMIT
     else:
         why = match(state, order, None)
-        if why == GOES_ON and order.flags & IMMEDIATE:
-            why = UNFILLED
+        if why == GOES_ON and order.flags & codes.IMMEDIATE:
+            why = codes.UNFILLED
     if order.quantity > 0 and why == GOES_ON:
-        state.rest(order)
+        state.orders.rest(order)
         return
     if order.quantity > 0:
-        state.record(REMOVED, order, order.price, order.quantity, 0, why)
-    state.recycle(order)
+        state.orders.record(codes.REMOVED, order, order.price, order.quantity, 0, why)
+    state.orders.recycle(order)
 
 
 def would_trade(state: State, order: Order) -> bool:
@@ -95,7 +65,7 @@ def match(state: State, taker: Order, trial: Trial | None) -> i64:
             take(state, taker, maker.price, lots, trial, 0)
             make(state, maker, lots, trial, 0)
         elif not _prevent_self_trade(state, maker, trial):
-            return SELF_TRADE
+            return codes.SELF_TRADE
     return GOES_ON
 
 
@@ -104,12 +74,12 @@ def _match_route(state: State, taker: Order, price: i64, trial: Trial | None) ->
     route = Route(state, taker.holding.book, -taker.side)
     for maker in route.orders:
         if maker.holding.account is account:
-            return i64(GOES_ON) if _prevent_self_trade(state, maker, trial) else i64(SELF_TRADE)
+            return i64(GOES_ON) if _prevent_self_trade(state, maker, trial) else i64(codes.SELF_TRADE)
     lots = min(taker.quantity, route.size())
     for contract in route.leftovers:
-        lots = min(lots, _room(state, state.holding(account, contract)))
+        lots = min(lots, _room(state, state.listing.holding(account, contract)))
     if lots <= 0:
-        return AT_LIMIT
+        return codes.AT_LIMIT
     minted = taker.side * price  # what all sides pay together: a whole bundle or nothing, in either direction
     take(state, taker, price, lots, trial, 1)
     for maker in route.orders:
@@ -117,10 +87,10 @@ def _match_route(state: State, taker: Order, price: i64, trial: Trial | None) ->
         make(state, maker, lots, trial, 1)
     for contract in route.leftovers:
         if trial is None:
-            state.log.add(GIVEN, account.number, taker.key, contract, quantity=lots)
-        receive(state, state.holding(account, contract), lots, 0, trial)
+            state.log.add(codes.GIVEN, account.number, taker.key, contract, quantity=lots)
+        receive(state, state.listing.holding(account, contract), lots, 0, trial)
     if trial is None:
-        state.escrow += int(minted * state.grid.tick_value * lots)
+        state.ledger.note_escrow(minted * state.grid.tick_value * lots)
         account.turnover += lots  # leftovers lie on different paths, so together they count once
     return GOES_ON
 
@@ -128,14 +98,18 @@ def _match_route(state: State, taker: Order, price: i64, trial: Trial | None) ->
 def _room(state: State, holding: Holding) -> i64:
     """How many more lots the position limit allows, with the open bids counted as filled."""
     limit = state.collateral.position_limit
-    if limit == NEVER or holding.account.sponsored or not state.limits_leftovers:
-        return NEVER
+    if limit == codes.NEVER or holding.account.sponsored or not state.limits_leftovers:
+        return codes.NEVER
     return limit - holding.position - holding.buying
 
 
 def _crowded_out(state: State, order: Order) -> bool:
     """Whether leftovers have taken a bid's room since it was checked, as in a replacement or after a reveal."""
-    return order.side == BUY and not order.flags & (WHOLE | AT_MARKET) and order.quantity > _room(state, order.holding)
+    return (
+        order.side == codes.BUY
+        and not order.flags & (codes.WHOLE | codes.AT_MARKET)
+        and order.quantity > _room(state, order.holding)
+    )
 
 
 def _prevent_self_trade(state: State, resting: Order, trial: Trial | None) -> bool:
@@ -143,7 +117,7 @@ def _prevent_self_trade(state: State, resting: Order, trial: Trial | None) -> bo
     if state.cancels_incoming:
         return False
     if trial is None:
-        state.cancel(resting, SELF_TRADE)
+        state.orders.cancel(resting, codes.SELF_TRADE)
     else:
         trial.hold(resting, 0)
         trial.borrowed.take(resting, resting.quantity)
@@ -153,10 +127,10 @@ def _prevent_self_trade(state: State, resting: Order, trial: Trial | None) -> bo
 def _clear_own_way(state: State, order: Order) -> i64:
     """In an auction, self-trades are prevented on arrival. Returns why the order is dropped, or GOES_ON."""
     if would_trade(state, order):
-        for own in state.open_orders(order.holding.account):
+        for own in state.orders.of_account(order.holding.account):
             opposed = own.holding is order.holding and own.side != order.side
             if opposed and (own.price - order.price) * order.side <= 0 and not _prevent_self_trade(state, own, None):
-                return SELF_TRADE
+                return codes.SELF_TRADE
     return GOES_ON
 
 

@@ -2,32 +2,9 @@
 
 from mypy_extensions import i64
 
+from . import codes
 from .account import Account
 from .book import Order
-from .codes import (
-    AT_MARKET,
-    BAD_PRICE,
-    BAD_QUANTITY,
-    BAD_SIDE,
-    BAD_TIME,
-    BUY,
-    CANCELLED,
-    CLOSED,
-    CROSSING,
-    FORCED,
-    IMMEDIATE,
-    NEEDS_MATCHING,
-    NEVER,
-    NO_LIQUIDITY,
-    NOT_REDUCING,
-    POST_ONLY,
-    REDUCE_ONLY,
-    SELL,
-    TOO_LARGE,
-    UNKNOWN_ACCOUNT,
-    UNKNOWN_CONTRACT,
-    WHOLE,
-)
 from .matching import execute, match, would_trade
 from .state import State
 from .trial import Trial
@@ -37,33 +14,32 @@ def place(
     state: State, number: i64, contract: i64, side: i64, price: i64, lots: i64, flags: i64, expires: i64, last_step: i64
 ) -> i64:
     """Returns the order's id, or a refusal code. A market order's price is ignored."""
-    if state.halted:
-        return CLOSED
+    if state.listing.halted:
+        return codes.CLOSED
     if not 0 <= number < len(state.accounts):
-        return UNKNOWN_ACCOUNT
+        return codes.UNKNOWN_ACCOUNT
     account = state.accounts[number]
-    holding = state.find_holding(account, contract)
+    holding = state.listing.find_holding(account, contract)
     if holding is None:
-        return UNKNOWN_CONTRACT
-    if flags & AT_MARKET:
+        return codes.UNKNOWN_CONTRACT
+    if flags & codes.AT_MARKET:
         price = state.grid.furthest(side)
     code = check_terms(state, side, price, lots)
     if code < 0:
         return code
-    if expires <= state.time or last_step < state.step:
-        return BAD_TIME
-    if flags & REDUCE_ONLY:
-        waiting = (holding.buying if side == BUY else holding.selling) if state.auction else i64(0)
+    if expires <= state.time or last_step < state.listing.step:
+        return codes.BAD_TIME
+    if flags & codes.REDUCE_ONLY:
+        waiting = (holding.buying if side == codes.BUY else holding.selling) if state.auction else i64(0)
         lots = min(lots, -side * holding.position - waiting)
         if lots <= 0:
-            return NOT_REDUCING
+            return codes.NOT_REDUCING
     collateral = state.collateral
     if not collateral.has_room(account, lots):
-        return TOO_LARGE
-    order = state.new_order(holding, side, price, lots, flags, expires)
-    order.last_step = last_step
+        return codes.TOO_LARGE
+    order = state.orders.new(holding, side, price, lots, flags, expires, last_step)
     loss = collateral.cost(side, price, lots)
-    unusual = flags & (WHOLE | POST_ONLY) != 0 or (
+    unusual = flags & (codes.WHOLE | codes.POST_ONLY) != 0 or (
         account.restricted and collateral.breach(holding, side, lots, loss) < 0
     )
     if collateral.with_fees:
@@ -75,11 +51,11 @@ def place(
 
 
 def check_terms(state: State, side: i64, price: i64, lots: i64) -> i64:
-    if side * side != 1 or not SELL <= side <= BUY:
-        return BAD_SIDE
+    if side != codes.BUY and side != codes.SELL:
+        return codes.BAD_SIDE
     if not 0 < price < state.grid.ticks:
-        return BAD_PRICE
-    return i64(BAD_QUANTITY) if lots < 1 else i64(0)
+        return codes.BAD_PRICE
+    return i64(codes.BAD_QUANTITY) if lots < 1 else i64(0)
 
 
 def _place_with_exact_check(state: State, account: Account, order: Order) -> i64:
@@ -87,19 +63,19 @@ def _place_with_exact_check(state: State, account: Account, order: Order) -> i64
     flags = order.flags
     code: i64 = 0
     trial = Trial(state, account)
-    if state.auction and flags & (WHOLE | POST_ONLY):
-        code = NEEDS_MATCHING
-    elif flags & POST_ONLY and would_trade(state, order):
-        code = CROSSING
-    elif state.auction or not flags & (AT_MARKET | WHOLE):
+    if state.auction and flags & (codes.WHOLE | codes.POST_ONLY):
+        code = codes.NEEDS_MATCHING
+    elif flags & codes.POST_ONLY and would_trade(state, order):
+        code = codes.CROSSING
+    elif state.auction or not flags & (codes.AT_MARKET | codes.WHOLE):
         trial.hold(order, order.quantity)
-    elif not try_fills(trial, order) and flags & WHOLE:
-        code = NO_LIQUIDITY
+    elif not try_fills(trial, order) and flags & codes.WHOLE:
+        code = codes.NO_LIQUIDITY
     if code == 0:
         code = trial.verdict()
     trial.undo()
-    if code < 0 and not flags & FORCED:
-        state.recycle(order)
+    if code < 0 and not flags & codes.FORCED:
+        state.orders.recycle(order)
         return code
     account.slack = trial.slack
     number = execute(state, order)
@@ -119,10 +95,18 @@ def try_fills(trial: Trial, order: Order) -> bool:
 
 def lots_for_cash(state: State, account: Account, contract: i64, units: i64) -> i64:
     """The most lots that a market purchase could get now for this much, fees included."""
-    state.check_open()
+    state.listing.check_open()
     if state.auction:
-        raise state.refusal(NEEDS_MATCHING)
-    order = state.new_order(state.holding(account, contract), BUY, state.grid.furthest(BUY), 0, IMMEDIATE, NEVER)
+        raise state.refusal(codes.NEEDS_MATCHING)
+    order = state.orders.new(
+        state.listing.holding(account, contract),
+        codes.BUY,
+        state.grid.furthest(codes.BUY),
+        0,
+        codes.IMMEDIATE,
+        codes.NEVER,
+        state.listing.step,
+    )
     low: i64 = 0
     high = min(units // state.grid.tick_value, state.grid.max_lots) + 1
     while high - low > 1:
@@ -138,8 +122,8 @@ def lots_for_cash(state: State, account: Account, contract: i64, units: i64) -> 
 
 def cancel(state: State, number: i64, owner: i64) -> bool:
     """With an `owner` of -1, anyone's order."""
-    order = state.find_order(number)
+    order = state.orders.find(number)
     if order is None or (owner >= 0 and order.holding.account.number != owner):
         return False
-    state.cancel(order, CANCELLED)
+    state.orders.cancel(order, codes.CANCELLED)
     return True

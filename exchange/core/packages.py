@@ -5,27 +5,13 @@ from typing import SupportsIndex
 
 from mypy_extensions import i64
 
+from . import codes
 from .account import Account
 from .book import Order
-from .codes import (
-    AMENDED,
-    BAD_QUANTITY,
-    CROSSING,
-    FORCED,
-    IMMEDIATE,
-    MADE,
-    NEEDS_MATCHING,
-    NEVER,
-    NO_LIQUIDITY,
-    POST_ONLY,
-    REDUCED,
-    TOOK,
-    WHOLE,
-)
 from .conversions import make_split, split_lots, try_split
 from .fills import fill
 from .inputs import whole
-from .matching import announce, execute, would_trade
+from .matching import execute, would_trade
 from .orders import check_terms, try_fills
 from .refusals import Rejected
 from .state import State
@@ -39,7 +25,7 @@ class Package:
     """Orders and splits whose terms have been checked."""
 
     def __init__(self, state: State, account: Account, legs: Legs, splits: Splits, flags: i64) -> None:
-        state.check_open()
+        state.listing.check_open()
         self.state = state
         self.account = account
         self.orders = [_order(state, account, leg, flags) for leg in legs]
@@ -69,15 +55,9 @@ def _order(state: State, account: Account, leg: Sequence[SupportsIndex], flags: 
     if len(leg) != 4:
         raise Rejected("bad_leg", f"a leg is (contract, side, price, quantity); got {leg!r}")
     contract, side, price, quantity = leg
-    holding = state.holding(account, whole(contract, "a contract id"))
-    order = state.new_order(
-        holding,
-        whole(side, "a side"),
-        whole(price, "a price in ticks"),
-        whole(quantity, "a quantity in lots"),
-        flags,
-        NEVER,
-    )
+    holding = state.listing.holding(account, whole(contract, "a contract id"))
+    terms = whole(side, "a side"), whole(price, "a price in ticks"), whole(quantity, "a quantity in lots")
+    order = state.orders.new(holding, terms[0], terms[1], terms[2], flags, codes.NEVER, state.listing.step)
     code = check_terms(state, order.side, order.price, order.quantity)
     if code < 0:
         raise state.refusal(code)
@@ -86,8 +66,8 @@ def _order(state: State, account: Account, leg: Sequence[SupportsIndex], flags: 
 
 def _split(state: State, contract: SupportsIndex | None, lots: SupportsIndex) -> tuple[i64, i64]:
     if contract is None:
-        return state.root.contract, whole(lots, "a quantity in lots")
-    return state.splittable(whole(contract, "a contract id")), whole(lots, "a quantity in lots")
+        return state.listing.root.contract, whole(lots, "a quantity in lots")
+    return state.listing.splittable(whole(contract, "a contract id")), whole(lots, "a quantity in lots")
 
 
 def _conclude(trial: Trial, code: i64) -> None:
@@ -99,12 +79,12 @@ def _conclude(trial: Trial, code: i64) -> None:
 
 
 def basket(state: State, account: Account, legs: Legs, splits: Splits, dry_run: bool) -> list[int]:
-    package = Package(state, account, legs, splits, IMMEDIATE | WHOLE)
+    package = Package(state, account, legs, splits, codes.IMMEDIATE | codes.WHOLE)
     if state.auction:
-        raise state.refusal(NEEDS_MATCHING)
+        raise state.refusal(codes.NEEDS_MATCHING)
     trial = package.trial()
     filled = [try_fills(trial, order) for order in package.orders]
-    _conclude(trial, 0 if all(filled) else NO_LIQUIDITY)
+    _conclude(trial, 0 if all(filled) else codes.NO_LIQUIDITY)
     return [] if dry_run else package.execute()
 
 
@@ -118,26 +98,26 @@ def replace(package: Package, old: list[Order], why: i64, dry_run: bool) -> list
     if dry_run:
         return []
     for order in old:
-        package.state.cancel(order, why)
+        package.state.orders.cancel(order, why)
     return package.execute()
 
 
 def amend(state: State, old: Order, price: i64, lots: i64) -> i64:
     """A smaller quantity keeps the order's id and its place. Any other change makes a new order."""
     if lots < 1:
-        raise state.refusal(BAD_QUANTITY)
+        raise state.refusal(codes.BAD_QUANTITY)
     if price == old.price and lots <= old.quantity:
         if lots < old.quantity:
-            state.record(REDUCED, old, price, old.quantity - lots, 0, 0)
-            state.shrink(old, old.quantity - lots)
+            state.orders.record(codes.REDUCED, old, price, old.quantity - lots, 0, 0)
+            state.orders.shrink(old, old.quantity - lots)
         return old.key
     package = Package(state, old.holding.account, [(old.holding.key, old.side, price, lots)], [], old.flags)
     new = package.orders[0]
     new.expires = old.expires
     new.last_step = old.last_step
-    if new.flags & POST_ONLY and would_trade(state, new):
-        raise state.refusal(CROSSING)
-    return replace(package, [old], AMENDED, False)[0]
+    if new.flags & codes.POST_ONLY and would_trade(state, new):
+        raise state.refusal(codes.CROSSING)
+    return replace(package, [old], codes.AMENDED, False)[0]
 
 
 def deal(package: Package, dealer: Account, dry_run: bool) -> list[int]:
@@ -146,12 +126,12 @@ def deal(package: Package, dealer: Account, dry_run: bool) -> list[int]:
     if account is dealer:
         raise Rejected("bad_transfer", "a deal needs two different accounts")
     mirrored = [(order.holding.key, -order.side, order.price, order.quantity) for order in package.orders]
-    other = Package(state, dealer, mirrored, [], IMMEDIATE | WHOLE)
-    if not any([order.flags & FORCED for order in package.orders]):
-        _try_deal(package, TOOK)
+    other = Package(state, dealer, mirrored, [], codes.IMMEDIATE | codes.WHOLE)
+    if not any([order.flags & codes.FORCED for order in package.orders]):
+        _try_deal(package, codes.TOOK)
     if dry_run:
         return []
-    _try_deal(other, MADE)
+    _try_deal(other, codes.MADE)
     package.make_splits()
     for index, order in enumerate(package.orders):
         strike(state, order, other.orders[index])
@@ -162,15 +142,15 @@ def deal(package: Package, dealer: Account, dry_run: bool) -> list[int]:
 
 def strike(state: State, taker: Order, maker: Order) -> None:
     """Fill two opposite orders against each other, outside the books."""
-    announce(state, maker)
-    announce(state, taker)
-    fill(state, TOOK, taker, taker.price, taker.quantity, None, 0, False)
-    fill(state, MADE, maker, taker.price, taker.quantity, None, 0, True)
+    state.orders.announce(maker, state.listing.step)
+    state.orders.announce(taker, state.listing.step)
+    fill(state, codes.TOOK, taker, taker.price, taker.quantity, None, 0, False)
+    fill(state, codes.MADE, maker, taker.price, taker.quantity, None, 0, True)
 
 
 def _try_deal(package: Package, kind: i64) -> None:
     trial = package.trial()
     for order in package.orders:
-        fill(package.state, kind, order, order.price, order.quantity, trial, 0, kind == MADE)
+        fill(package.state, kind, order, order.price, order.quantity, trial, 0, kind == codes.MADE)
         order.accrued = 0
     _conclude(trial, 0)

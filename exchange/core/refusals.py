@@ -46,3 +46,9 @@ def refusal(code: int, ticks: int, max_lots: int, shortfall_units: int, scale: i
     reason, message = REFUSALS[code]
     lacking = shortfall_units if code == codes.NO_COLLATERAL else 0
     return Rejected(reason, message.format(top=ticks - 1, lots=max_lots, shortfall=lacking / scale), lacking)
+
+
+def over_limit(lots: int, cost_units: int, scale: int) -> Rejected:
+    limits = {f"{lots:,} lots": lots, f"a cost of {cost_units / scale:,}": cost_units}
+    given = " and ".join(words for words, limit in limits.items() if limit < codes.NEVER)
+    return Rejected("position_limit", f"a position with its open orders is limited to {given}")

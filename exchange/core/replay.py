@@ -115,18 +115,18 @@ class Replay:
             else:
                 self._place(self._order(at))
         elif kind == codes.REMOVED:
-            state.cancel(self._resting(at), self.detail[at])
+            state.orders.cancel(self._resting(at), self.detail[at])
         elif kind == codes.REDUCED:
             order = self._resting(at)
             packages.amend(state, order, order.price, order.quantity - self.quantity[at])
         elif kind == codes.TOOK:
-            cross(state, state.book(self.contract[at]), self.price[at])
+            cross(state, state.listing.book(self.contract[at]), self.price[at])
         elif kind == codes.BATCHED:
             end_batch(state)
         elif kind == codes.ADVANCED:
             sessions.advance(state, amount)
         elif kind == codes.REVEALED:
-            self.exchange.reveal(state.tree.outcomes[self.quantity[at]])
+            self.exchange.reveal(state.listing.tree.outcomes[self.quantity[at]])
         elif kind == codes.SETTLED:
             rows = range(at, self._end_of_run(at))
             settlement.settle(state, {self.contract[row]: self.price[row] for row in rows})
@@ -160,9 +160,9 @@ class Replay:
         elif kind == codes.CHARGED:
             if amount > funding.bearable(state, account) or amount < min(0, account.cash):
                 raise Rejected("bad_log", f"event {at:,} covers more than a debt, or takes more than its payer has")
-            funding.pay_toward_default(state, account, amount, self.detail[at])
+            state.ledger.pay_toward_default(account, amount, self.detail[at])
         elif kind == codes.SPLIT:
-            conversions.make_split(state, account, state.splittable(self.contract[at]), self.quantity[at])
+            conversions.make_split(state, account, state.listing.splittable(self.contract[at]), self.quantity[at])
         elif kind == codes.BUNDLED:
             trial = Trial(state, account)
             conversions.try_bundle(trial, self.quantity[at], self.detail[at])
@@ -171,20 +171,22 @@ class Replay:
 
     def _order(self, at: i64) -> Order:
         state = self.state
-        holding = state.holding(state.account(self.account[at]), self.contract[at])
+        holding = state.listing.holding(state.account(self.account[at]), self.contract[at])
         code = orders.check_terms(state, self.side[at], self.price[at], self.quantity[at])
         if code < 0:
             raise state.refusal(code)
-        state.check_open()
+        state.listing.check_open()
         state.make_room(holding.account, self.quantity[at])
         expires = self.amount[at] or codes.NEVER
-        order = state.new_order(holding, self.side[at], self.price[at], self.quantity[at], self.detail[at], expires)
+        order = state.orders.new(
+            holding, self.side[at], self.price[at], self.quantity[at], self.detail[at], expires, state.listing.step
+        )
         if self._is(at + 1, codes.PERSISTED):
             order.last_step = self.amount[at + 1]
         return order
 
     def _resting(self, at: i64) -> Order:
-        order = self.state.find_order(self.order[at])
+        order = self.state.orders.find(self.order[at])
         if order is None:
             raise Rejected("bad_log", f"event {at:,} is about an order that is not resting")
         return order
@@ -202,7 +204,7 @@ class Replay:
     def _note_tops(self, start: i64, end: i64) -> None:
         last: i64 = 0
         for at in range(start, end):
-            book = self.state.books.get(self.contract[at]) if self.order[at] != 0 else None
+            book = self.state.listing.books.get(self.contract[at]) if self.order[at] != 0 else None
             if book is not None and book.contract != last:
                 last = book.contract
                 bid, ask = book.bids.front(), book.asks.front()

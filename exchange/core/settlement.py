@@ -1,47 +1,37 @@
 """Settlement: a reveal, which rolls the tree forward, or fractional prices, which end the market."""
 
-from typing import Final
-
 from mypy_extensions import i64
 
 from .account import Account, Holding
 from .book import Book
 from .codes import AT_REVEAL, COMMISSION, INTEREST, MAX_MONEY, PAID, PROFIT_FEE, REVEALED, SETTLED
 from .fees import share
+from .prefetch import sort_spares
 from .refusals import Rejected
-from .state import CACHED_ACCOUNTS, PREFETCHED, State
-
-CACHED_ORDERS: Final = 2000  # about what stays in the processor's cache
+from .state import State
 
 
 def reveal(state: State, outcome: i64) -> None:
     """Pay the contract that came true, and kill the other branches."""
-    tree = state.tree
+    tree = state.listing.tree
     _check_can_settle(state)
-    if state.step > tree.most_steps():
+    if state.listing.step > tree.most_steps():
         raise Rejected("too_large", f"a tree of this size can roll for {tree.most_steps():,} steps at most")
     winner = tree.first(1) + outcome
     tree.roll(outcome)
-    resting = state.resting.size
-    crowded = len(state.accounts) > CACHED_ACCOUNTS
+    resting = state.orders.resting.size
     for account in state.accounts:
-        if crowded and account.number % PREFETCHED == 0:
-            state.prefetch_settlement(account.number)
         _pay_interest(state, account)
-        if state.resting.size > 0:
-            orders = state.open_orders(account)
-            if resting > CACHED_ORDERS:
-                state.prefetch_neighbours(orders)
-            for order in orders:
-                if order.last_step == state.step or tree.depth(order.holding.key) == 0:
-                    state.cancel(order, AT_REVEAL)
+        if state.orders.resting.size > 0:
+            for order in state.orders.of_account(account):
+                if order.last_step == state.listing.step or tree.depth(order.holding.key) == 0:
+                    state.orders.cancel(order, AT_REVEAL)
         _roll_account(state, account, winner)
-    if state.resting.size == 0 and 4 * resting > len(state.all_orders) > CACHED_ORDERS:
-        state.sort_spare_orders()
+    sort_spares(state.orders, resting)
     _roll_books(state, winner)
-    state.expiries = sorted([entry for entry in state.expiries if state.find_order(entry[1]) is not None])
+    state.orders.forget_spent_expiries()
     state.log.add(REVEALED, contract=winner, quantity=outcome)
-    state.step += 1
+    state.listing.step += 1
 
 
 def settle(state: State, prices: dict[int, int]) -> None:
@@ -55,20 +45,20 @@ def settle(state: State, prices: dict[int, int]) -> None:
                 _price(state, prices, holding.book)
     for account in state.accounts:
         _pay_interest(state, account)
-        for order in state.open_orders(account):
-            state.cancel(order, AT_REVEAL)
+        for order in state.orders.of_account(account):
+            state.orders.cancel(order, AT_REVEAL)
         for holding in holdings[account.number]:
             _close(state, account, holding, _price(state, prices, holding.book) if holding.position != 0 else 0)
         _charge_fees(state, account)
         account.root = None
     for contract in sorted(prices):
         state.log.add(SETTLED, contract=contract, price=prices[contract])
-    state.halted = state.ended = True
+    state.listing.halted = state.listing.ended = True
 
 
 def _check_can_settle(state: State) -> None:
-    state.check_live()
-    if state.tariff.interest > 0 and state.supply() > MAX_MONEY:
+    state.listing.check_live()
+    if state.tariff.interest > 0 and state.ledger.supply() > MAX_MONEY:
         raise Rejected(
             "interest", "compound interest has passed the limit on money; the rate is for each step, not each year"
         )
@@ -76,8 +66,8 @@ def _check_can_settle(state: State) -> None:
 
 def _check_prices(state: State, prices: dict[int, int]) -> None:
     """Each family of contracts must share out its parent's price, or the escrow would not cover the payouts."""
-    tree = state.tree
-    parents = {tree.first(0)} | {tree.parent(contract, state.depth(contract)) for contract in prices}
+    tree = state.listing.tree
+    parents = {tree.first(0)} | {tree.parent(contract, state.listing.depth(contract)) for contract in prices}
     for parent in parents:
         depth = tree.depth(parent)
         first = tree.first_child(parent, depth)
@@ -95,7 +85,7 @@ def _price(state: State, prices: dict[int, int], book: Book) -> i64:
     if node is book:
         return prices[book.contract]
     if node is None or prices[node.contract] > 0:
-        prefix = state.tree.prefix(book.contract, state.depth(book.contract))
+        prefix = state.listing.tree.prefix(book.contract, state.listing.depth(book.contract))
         raise Rejected("bad_price", f"{prefix} is held, so it needs a price too")
     return 0
 
@@ -106,7 +96,7 @@ def _pay_interest(state: State, account: Account) -> None:
     if state.tariff.interest > 0 and not account.sponsored:
         earning = min(account.cash, state.collateral.worst(account))
         account.interest = share(earning, state.tariff.interest, False)
-        state.charge(account, -account.interest, INTEREST)
+        state.ledger.charge(account, -account.interest, INTEREST)
 
 
 def _roll_account(state: State, account: Account, winner: i64) -> None:
@@ -143,36 +133,36 @@ def _close(state: State, account: Account, holding: Holding, price: i64) -> None
     holding.flow = 0
     if lots != 0 and price != 0:
         account.cash += lots * units
-        state.escrow -= int(lots * units)
+        state.ledger.note_escrow(-lots * units)
         state.log.add(PAID, account.number, contract=holding.key, quantity=lots, amount=lots * units)
 
 
 def _charge_fees(state: State, account: Account) -> None:
     """The fee on each closed holding's profit, and the commission on them all."""
     commission = share(account.winnings, state.tariff.commission, False)
-    state.charge(account, account.settlement_fees, PROFIT_FEE)
-    state.charge(account, commission, COMMISSION)
+    state.ledger.charge(account, account.settlement_fees, PROFIT_FEE)
+    state.ledger.charge(account, commission, COMMISSION)
     account.settlement_fees += commission
     account.winnings = 0
     account.recent = None
 
 
 def _roll_books(state: State, winner: i64) -> None:
-    survivor = state.books.pop(winner, None) or Book(winner, None, state.shelf)
-    for book in state.root.children:
+    survivor = state.listing.books.pop(winner, None) or Book(winner, None, state.listing.shelf)
+    for book in state.listing.root.children:
         if book is not survivor:
             _delist(state, book)
-    state.root.children.clear()
+    state.listing.root.children.clear()
     survivor.parent = None
-    state.root = survivor
+    state.listing.root = survivor
     ticks = state.grid.ticks
-    for book in state.books.values():  # marks are conditioned on the outcome until there are new ones
+    for book in state.listing.books.values():  # marks are conditioned on the outcome until there are new ones
         if book.mark > 0:
             book.mark = min(book.mark * ticks // survivor.mark, ticks - 1) if survivor.mark > 0 else 0
 
 
 def _delist(state: State, book: Book) -> None:
-    del state.books[book.contract]
+    del state.listing.books[book.contract]
     for child in book.children:
         _delist(state, child)
     book.children.clear()

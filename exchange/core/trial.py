@@ -102,7 +102,7 @@ class Trial:
         """Log the fees on profit that the trial has taken."""
         for contract, fee in self.fees:
             self.account.cash += fee
-            self.state.charge(self.account, fee, PROFIT_FEE, contract)
+            self.state.ledger.charge(self.account, fee, PROFIT_FEE, contract)
 
     def keep_or_raise(self) -> None:
         code = self.verdict()

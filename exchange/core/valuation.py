@@ -26,12 +26,12 @@ class Valuation:
         root, cash = account.root, int(account.cash) - less
         if root is None:
             return float(cash)
-        return self._below(root, 0, 0, self.state.tree.leaves, cash)
+        return self._below(root, 0, 0, self.state.listing.tree.leaves, cash)
 
     def _below(self, holding: Holding, depth: i64, start: i64, span: i64, wealth: int) -> float:
         if len(holding.children) == 0:
             return float(wealth) * self._mass(start, span)
-        tree, payout = self.state.tree, self.state.grid.payout
+        tree, payout = self.state.listing.tree, self.state.grid.payout
         span //= tree.arity
         first = tree.first_child(holding.key, depth)
         total = 0.0

@@ -4,7 +4,7 @@ from typing import Any, Final, final
 
 from mypy_extensions import i64
 
-from ..core.state import CACHED_ACCOUNTS, PREFETCHED
+from ..core.prefetch import AT_A_TIME, CACHED_ACCOUNTS, Prefetcher
 from .views.trading import View
 
 
@@ -15,26 +15,21 @@ class Cohort:
         self.views: Final = views
         self.agents: Final = [getattr(act, "__self__", None) for act in acts]
         self.acting: i64 = 0  # the index of the agent whose turn it is, or was last
-        self.touched: i64 = 0  # meaningless; it keeps the compiler from dropping the reads in `_touch`
+        self.prefetcher: Final = Prefetcher()
 
     def wake(self) -> None:
         count: i64 = len(self.acts)
         for index in range(count):
-            if count > CACHED_ACCOUNTS and index % PREFETCHED == 0:
-                self._prefetch(index, min(index + PREFETCHED, count))
+            if count > CACHED_ACCOUNTS and index % AT_A_TIME == 0:
+                self._prefetch(index, min(index + AT_A_TIME, count))
             self.acting = index
             self.acts[index](self.views[index])
 
     def _prefetch(self, start: i64, end: i64) -> None:
-        """Thousands of agents do not stay in the processor's cache. Read together, their misses overlap."""
         for index in range(start, end):
             view = self.views[index]
             if isinstance(view, View):
-                self._touch(self.acts[index])
-                self._touch(self.agents[index])
-                self._touch(view._random)
-                view._exchange._state.prefetch(view._account)
-
-    def _touch(self, thing: object) -> None:
-        if isinstance(thing, Cohort):
-            self.touched += 1
+                self.prefetcher.touch(self.acts[index])
+                self.prefetcher.touch(self.agents[index])
+                self.prefetcher.touch(view._random)
+                self.prefetcher.for_order(view._exchange._state.accounts[view._account])
