@@ -23,6 +23,7 @@ lint: .venv/.built .venv/.lint
 
 bench: .venv/.built .venv/.peers
 	$(BIN)/python benchmarks/engine.py
+	$(BIN)/python benchmarks/ladder.py
 	$(BIN)/python benchmarks/traders.py
 	$(BIN)/python benchmarks/wide.py
 	$(BIN)/python benchmarks/sweeps.py

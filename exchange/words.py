@@ -1,5 +1,8 @@
-"""Wording that runs, sweeps and audits share."""
+"""Text for people, as runs, sweeps and audits all give it."""
 
+import re
+
+CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 NOT_SHOWN_RIGHT = "That does not show that its forecasts are right"
 
 
@@ -12,3 +15,8 @@ def verdict(forecaster: str, alpha: float, when: str | None) -> str:
     if when is None:
         return f"{forecaster} is not rejected at level {alpha:g}: the evidence never reached {1 / alpha:.4g}."
     return f"{forecaster} is rejected at level {alpha:g}: the evidence reached {1 / alpha:.4g} {when}."
+
+
+def printable(text: object) -> str:
+    """With each character that would command a terminal, or reverse what it shows, written as an escape."""
+    return CONTROLS.sub(lambda found: found[0].encode("unicode_escape").decode(), str(text))

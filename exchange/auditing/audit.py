@@ -12,8 +12,8 @@ import numpy as np
 import pandas as pd
 
 from ..arrays import Integers
-from ..terminal import printable
 from ..theory.evidence import e_value, first_rejection, for_json
+from ..words import printable
 from . import summary, tables
 from .betting import Record, impossible, play
 from .bettors import Bettors

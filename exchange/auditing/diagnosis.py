@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from scipy.special import log_expit, logit, xlogy
 
 from ..arrays import Floats, Integers
+from ..data.times import moment
 from ..theory import learners
 from ..words import count
 from .betting import Record
@@ -19,7 +20,6 @@ from .bettors import Bettors, Grouping, groupings, learner_cells, previous_rows
 from .forecasts import LEAST, Forecasts
 from .options import Options
 from .schedule import Schedule
-from .words import moment
 
 PRICE = 3.0  # in log likelihood, of one fitted number
 SHIFTS = np.arange(-80, 81) / 10

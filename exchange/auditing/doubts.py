@@ -8,13 +8,12 @@ from typing import Any, Generic, NamedTuple, Protocol, TypeVar
 import numpy as np
 import pandas as pd
 
-from ..data.times import DAY
+from ..data.times import DAY, moment
 from ..errors import InputError
 from ..words import count
 from . import signs
 from .forecasts import Forecasts, NothingToTest
 from .options import Options
-from .words import moment
 
 Settings = dict[str, Any]
 COARSE = 0.01  # forecasts on a grid of this or more may seem to bounce as they are revised

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from ..arrays import Floats, Integers, inside
 from ..data.prices import Quotes
 from ..data.table import Table
+from ..data.times import moment
 from ..errors import InputError
 from ..words import count
 from . import timing
@@ -18,7 +19,6 @@ from .options import Options
 from .outcomes import read_outcomes
 from .quoting import read_belief, read_quotes, unequal_sums, with_rounding
 from .runners import priced_together, read_winners
-from .words import moment
 
 LEAST = 1e-30  # keeps beliefs above 0. It is never a price
 MAX_GROUPS = 100_000

@@ -132,7 +132,8 @@ def _builtin(value: Any) -> Any:
 
 
 def _conflict(o: Options) -> str | None:
-    several = o.width > 1
+    several, has_deadline = o.width > 1, o.deadline not in (None, "none")
+    known_before = [*o.forecast, *o.bid, *o.ask, *o.belief, *o.where, *o.event, *o.by, o.forecaster or ""]
     rules = {
         "name the forecasts with one of {forecast}, {bid} with {ask}, or {leads}": (
             sum(map(bool, (o.forecast, o.bid or o.ask, o.leads))) != 1
@@ -148,34 +149,27 @@ def _conflict(o: Options) -> str | None:
         "{labels} and {threshold} are for a single {outcome} column, and exclude each other": (
             bool(o.labels) + bool(o.threshold) + (len(o.outcome) > 1) > 1
         ),
-        "{resolved} needs {time}, and so does a {deadline}": (o.resolved or o.deadline not in (None, "none"))
-        and not o.time,
+        "{resolved} needs {time}, and so does a {deadline}": (o.resolved or has_deadline) and not o.time,
         "give {resolved} or {known_after}, and not both": o.resolved and o.known_after,
         "{known_after} is next, or a time such as 7d, 12h or 30min": (
             o.known_after not in (None, "next") and not DURATION.fullmatch(str(o.known_after))
         ),
-        "{as_of} needs a {deadline}": o.as_of and o.deadline in (None, "none"),
-        "{outcomes} needs {event}: the columns that both files have, and that name a question": o.outcomes
-        and not o.event,
+        "{as_of} needs a {deadline}": o.as_of and not has_deadline,
+        "{outcomes} needs {event}: the columns that name a question in both files": o.outcomes and not o.event,
         "{runner} needs {event}, one column of forecasts, and no {labels} or {threshold}": (
             o.runner and (not o.event or several or o.labels or o.threshold)
         ),
         "{ties} is for one column of outcomes such as 0, 0.5 and 1": o.ties and not o.can_tie,
         "{hedge} needs {belief}": o.hedge and not o.belief,
         "a sceptic with a {belief} learns nothing, so it has no {by}": o.by and o.belief,
-        "with {leads} each row is an event, so there is no {event} or {belief}": bool(
-            o.leads and (o.event or o.belief)
-        ),
+        "with {leads} each row is an event, so there is no {event} or {belief}": o.leads and (o.event or o.belief),
         f"an audit with no {{belief}} takes {MAX_MIXED_OUTCOMES} outcomes at most": (
             o.width > MAX_MIXED_OUTCOMES and not o.belief
         ),
         "{lead_unit} needs {leads}": bool(o.lead_unit and not o.leads),
         "{belief_scale} needs {belief}": bool(o.belief_scale and not o.belief),
         "it would void the test if the {outcome} column were also a forecast, a {belief}, an {event}, a {by}, "
-        "a {forecaster} or a {where}": bool(
-            {*map(plain, o.outcome)}
-            & {*map(plain, [*o.forecast, *o.bid, *o.ask, *o.belief, *o.where, *o.event, *o.by, o.forecaster or ""])}
-        ),
+        "a {forecaster} or a {where}": {*map(plain, o.outcome)} & {*map(plain, known_before)},
         "a * in a column's name is only for {leads}": any("*" in name for name in o.columns() if name != o.leads),
     }
     return next((problem for problem, broken in rules.items() if broken), None)

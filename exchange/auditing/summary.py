@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..data.times import moment
 from ..theory.evidence import e_value, first_rejection
 from ..words import NOT_SHOWN_RIGHT, count, verdict
 from .betting import Record
 from .forecasts import Forecasts
 from .options import Options
-from .words import moment
 
 if TYPE_CHECKING:
     from .audit import Audit

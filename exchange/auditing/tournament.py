@@ -11,8 +11,8 @@ import pandas as pd
 
 from ..arrays import Floats, Integers
 from ..errors import InputError, suggest
-from ..terminal import printable
 from ..theory.evidence import for_json
+from ..words import printable
 from . import brier, summary
 from .audit import Audit, write_folder
 from .forecasts import Forecasts

@@ -1,4 +1,4 @@
-"""The contract that every agent should keep, as a test that users can run on their own."""
+"""The rules that every agent should keep, as a test that users can run on their own."""
 
 import copy
 from collections.abc import Mapping, Sequence
@@ -28,16 +28,8 @@ class Silent(Forecaster):
 
 STEPS = 12
 NAME = "candidate"
-UNSOUND = (
-    "bad_price",
-    "bad_quantity",
-    "bad_side",
-    "bad_leg",
-    "bad_kind",
-    "bad_amount",
-    "not_an_integer",
-    "unknown_contract",
-)
+MALFORMED = ("price", "quantity", "side", "leg", "kind", "amount")
+UNSOUND = (*(f"bad_{each}" for each in MALFORMED), "not_an_integer", "unknown_contract")
 MARKETS: dict[str, dict[str, Any]] = {
     "a plain market": {},
     "a market with no quotes": {"agents.office.kind": Silent, "agents.office.model": None, "agents.crowd.count": 0},
@@ -54,7 +46,7 @@ MARKETS: dict[str, dict[str, Any]] = {
 
 
 def check_agent(agent: Any, outcomes: Sequence[str] = ("dry", "rain"), horizons: Sequence[int] = (1, 2)) -> list[str]:
-    """Raise AgentError unless the agent keeps the contract. Returns the markets that it was tried in.
+    """Raise AgentError unless the agent keeps the rules. Returns the markets that it was tried in.
 
     `agent` is a kind, a class, an instance, or a table with its keys. In each market it must run without an exception,
     send no malformed order, and do the same again from the same seed. A forecaster's forecasts must be coherent.
@@ -94,12 +86,8 @@ def _scenario(table: dict[str, Any], outcomes: Sequence[str], horizon: int) -> d
     skewed = {"kind": "iid", "probabilities": [weight / sum(weights) for weight in weights]}
     office = {"name": "office", "kind": "forecaster", "model": skewed, "spread": 0.02}
     agents = [office, {"name": "crowd", "kind": "noise", "count": 3}, {**table, "name": NAME}]
-    return {
-        "steps": STEPS,
-        "market": {"outcomes": list(outcomes), "horizon": horizon},
-        "reality": even,
-        "agents": agents,
-    }
+    market = {"outcomes": list(outcomes), "horizon": horizon}
+    return {"steps": STEPS, "market": market, "reality": even, "agents": agents}
 
 
 def _check_in(scenario: dict[str, Any], settings: dict[str, Any]) -> None:

@@ -2,16 +2,13 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from ..terminal import printable
+from ..words import printable
 from .options import AsJson, Settings, overrides
 from .outcome import print_run
-
-if TYPE_CHECKING:
-    from ..results.result import Result
 
 Scenario = Annotated[str, typer.Argument(help="A TOML file, a shipped name such as remote, or a run to resume.")]
 Tickets = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of tickets; by default, .tickets.")]
@@ -50,28 +47,11 @@ def serve(
     as_json: AsJson = False,
 ) -> None:
     """Run a scenario whose remote agents join over MQTT."""
+    given = dict(locals())
     from ..live.server import serving
 
-    def run() -> "Result":
-        return serving.serve(
-            scenario,
-            seed=seed,
-            set=overrides(settings),
-            out=out,
-            spawn=spawn,
-            step_seconds=step_seconds,
-            timeout=timeout,
-            wait=wait,
-            listen=listen,
-            broker=broker,
-            cafile=cafile,
-            tickets=tickets,
-            trust_agents=trust_agents,
-            trust_restarts=trust_restarts,
-            say=say,
-        )
-
-    print_run(run, as_json)
+    keywords = {key: value for key, value in given.items() if key not in ("settings", "as_json")}
+    print_run(lambda: serving.serve(**keywords, set=overrides(settings), say=say), as_json)
 
 
 def connect(

@@ -9,7 +9,7 @@ import typer
 
 from .. import INTERPRETED_BECAUSE
 from ..errors import AgentError, InputError
-from ..terminal import printable
+from ..words import printable
 from . import live, studies
 from .audit import audit
 from .memory import spare_address_space
@@ -73,7 +73,7 @@ def check(
     outcomes: Annotated[str, typer.Option(help="The outcomes that it expects.")] = "dry,rain",
     horizons: Annotated[str, typer.Option(help="The horizons that it supports.")] = "1,2",
 ) -> None:
-    """Test that an agent keeps the contract: it survives odd markets, sends sound orders, and is reproducible."""
+    """Test that an agent keeps the rules: it survives odd markets, sends sound orders, and is reproducible."""
     from ..authoring.check import check_agent
 
     if not all(each.strip().isdecimal() for each in horizons.split(",")):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from .. import INTERPRETED_BECAUSE
 from ..errors import AgentError
-from ..terminal import printable
+from ..words import printable
 
 if TYPE_CHECKING:
     from ..results.result import Result
@@ -29,14 +29,11 @@ def print_run(run: Callable[[], Result], as_json: bool) -> None:
             raise
     if as_json:
         print(json.dumps(result.to_json()))
-    else:
-        print(result.summary())
-        if result.folder is not None:
-            print(f"\nTables are in {result.folder}")
-            for name, path in result.packed().linked.items():
-                if name not in result.packed().files:
-                    print(
-                        printable(
-                            f"Your code reads {path.name}, which is not stored. To run the folder, copy it to {name}"
-                        )
-                    )
+        return
+    print(result.summary())
+    if result.folder is not None:
+        print(f"\nTables are in {result.folder}")
+        for name, path in result.packed().linked.items():
+            if name not in result.packed().files:
+                advice = f"To run the folder, copy it to {name}"
+                print(printable(f"Your code reads {path.name}, which is not stored. {advice}"))

@@ -37,21 +37,12 @@ def sweep(
         grid[key] = values if isinstance(values, list) else [value(each) for each in text.split(",")]
     kept = f"The finished runs are kept in {out}, and the same command goes on from them."
     with stopping(lambda: kept if (out / "sweep.json").is_file() else "Nothing was written."):
-        from ..sweeps import sweeping
         from ..sweeps.result import StoredSweep
+        from ..sweeps.sweeping import sweep
 
         with redirect_stdout(sys.stderr):
-            sweeping.sweep(
-                scenario,
-                grid,
-                seeds,
-                set=overrides(settings),
-                jobs=jobs,
-                scheduler=scheduler,
-                out=out,
-                explain=explain,
-                null=null,
-            )
+            fixed = overrides(settings)
+            sweep(scenario, grid, seeds, set=fixed, jobs=jobs, scheduler=scheduler, out=out, explain=explain, null=null)
         done = StoredSweep(out)
         print(f"{done.summary()}\n\nResults are in {out / 'results.parquet'}. For pictures: exchange report {out}")
     raise typer.Exit(1 if len(done.failures) else 0)

@@ -65,11 +65,12 @@ def _part(column: NDArray[np.int64], start: int, rows: int) -> vec[i64]:
 def _run_chunk(state: State, columns: list[NDArray[np.int64]], start: int, rows: int) -> vec[i64]:
     actions = _part(columns[0], start, rows)
     accounts = _part(columns[1], start, rows)
-    contracts = _part(columns[2], start, rows)
+    ids = _part(columns[2], start, rows)  # of contracts
     sides = _part(columns[3], start, rows)
     prices = _part(columns[4], start, rows)
     lots = _part(columns[5], start, rows)
     codes = _part(columns[6], start, rows)  # comes in as the orders to cancel
+    step = state.listing.step
     for row in range(len(actions)):
         action = actions[row]
         if action == CANCEL:
@@ -77,17 +78,7 @@ def _run_chunk(state: State, columns: list[NDArray[np.int64]], start: int, rows:
                 codes[row] = 0
         elif LIMIT <= action <= MARKET:
             flags = i64(AT_MARKET | IMMEDIATE) if action == MARKET else i64(0)
-            codes[row] = place(
-                state,
-                accounts[row],
-                contracts[row],
-                sides[row],
-                prices[row],
-                lots[row],
-                flags,
-                NEVER,
-                state.listing.step,
-            )
+            codes[row] = place(state, accounts[row], ids[row], sides[row], prices[row], lots[row], flags, NEVER, step)
         else:
             codes[row] = BAD_ACTION
     return codes

@@ -121,3 +121,9 @@ def _standard(found: re.Match[str], order: str) -> str | None:
         return None
     century = "" if len(year) == 4 else "19" if int(year) >= 69 else "20"
     return f"{century}{year}-{month:0>2}-{day:0>2} {clock}".strip()
+
+
+def moment(time: float, is_date: bool) -> str:
+    if not is_date:
+        return f"{time:.15g}"
+    return str(np.datetime64(int(time), "us").astype("datetime64[s]")).removesuffix("T00:00:00").replace("T", " ")

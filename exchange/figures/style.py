@@ -7,16 +7,8 @@ import numpy as np
 import plotly.graph_objects as go
 from numpy.typing import NDArray
 
-COLOURS = (
-    "#0072b2",
-    "#d55e00",
-    "#009e73",
-    "#cc79a7",
-    "#e69f00",
-    "#56b4e9",
-    "#7a5195",
-    "#52606d",
-)  # Okabe and Ito's, mostly
+# Okabe and Ito's, mostly
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#7a5195", "#52606d")
 GREY = "#7b8794"
 MOST_POINTS = 2000
 
@@ -39,6 +31,10 @@ def figure(x_title: str, y_title: str, **layout: Any) -> go.Figure:
     return go.Figure(
         layout={"template": TEMPLATE, "xaxis_title": plain(x_title), "yaxis_title": plain(y_title), **layout}
     )
+
+
+def line(chart: go.Figure, x: Any, y: Any, name: object, shade: str, width: float = 1.5, **look: str) -> None:
+    chart.add_scatter(x=x, y=y, name=plain(name), mode="lines", line={"color": shade, "width": width, **look})
 
 
 def plain(text: object) -> str:

@@ -6,7 +6,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from ..core.codes import BUY, SELL
-from ..figures.style import GREY, colour, figure, plain, thinned
+from ..figures.style import GREY, colour, figure, line, plain, thinned
 from ..results.metrics import Metrics
 from ..results.tables import RunTables
 
@@ -23,37 +23,17 @@ def price_figure(run: RunTables) -> go.Figure:
 
     quotes, truth, happened = own(run.table("quotes")), own(run.table("truth"), "outcome"), run.table("outcomes")
     if len(truth):
-        chart.add_scatter(
-            x=truth["step"],
-            y=truth["probability"],
-            name="truth",
-            line={"color": colour(2), "width": 1, "shape": "hvh"},
-            mode="lines",
-        )
+        line(chart, truth["step"], truth["probability"], "truth", colour(2), 1, shape="hvh")
     elif len(happened) >= 60:
         window = max(30, len(happened) // 100)
         frequency = (happened["outcome"] == outcome).rolling(window, center=True).mean().iloc[thinned(len(happened))]
-        chart.add_scatter(
-            x=frequency.index + 1,
-            y=frequency,
-            name=f"frequency over {window} steps",
-            line={"color": colour(2), "width": 1},
-        )
+        line(chart, frequency.index + 1, frequency, f"frequency over {window} steps", colour(2), 1)
     for side, shade in ("ask", 1), ("bid", 0):
         if quotes[side].notna().any():
-            chart.add_scatter(
-                x=quotes["step"],
-                y=quotes[side],
-                name=side,
-                line={"color": colour(shade), "width": 1.5, "shape": "hvh"},
-                mode="lines",
-            )
+            line(chart, quotes["step"], quotes[side], side, colour(shade), shape="hvh")
     for name, table in list(run.table("forecasts").groupby("forecaster", observed=True))[:4]:
         rows = own(table)
-        line = {"color": "#1f2933", "dash": "dot", "width": 1.5, "shape": "hvh"}
-        chart.add_scatter(
-            x=rows["step"], y=rows["probability"], name=plain(f"{name}'s forecast"), line=line, mode="lines"
-        )
+        line(chart, rows["step"], rows["probability"], f"{name}'s forecast", "#1f2933", dash="dot", shape="hvh")
     return chart
 
 
@@ -66,13 +46,8 @@ def tree_figure(run: RunTables) -> go.Figure | None:
     last = quotes[quotes["step"] == step].drop_duplicates("prefix").set_index("prefix")
     announced = forecasts[forecasts["step"] == step].drop_duplicates("prefix").set_index("prefix")["probability"]
     depths = [depth for depth in range(1, min(market["horizon"], 4) + 1) if len(outcomes) ** depth <= MOST_NODES]
-    chart = figure(
-        "",
-        "",
-        height=max(220, 100 + 42 * len(outcomes) ** depths[-1]),
-        showlegend=False,
-        margin={"t": 20, "b": 10, "l": 10},
-    )
+    pixels = max(220, 100 + 42 * len(outcomes) ** depths[-1])
+    chart = figure("", "", height=pixels, showlegend=False, margin={"t": 20, "b": 10, "l": 10})
     chart.update_xaxes(visible=False, range=[0.55, len(depths) + 0.5]).update_yaxes(visible=False, range=[1, 0])
     lines: list[tuple[float | None, float | None]] = []
     for depth in depths:
@@ -80,13 +55,8 @@ def tree_figure(run: RunTables) -> go.Figure | None:
         for place, prefix in enumerate(itertools.product(outcomes, repeat=depth)):
             name, height = ", ".join(prefix), (place + 0.5) / count
             parent = (place // len(outcomes) + 0.5) / (count // len(outcomes))
-            lines += [
-                (max(depth - 1, 0.6), parent),
-                (depth - 0.5 + 0.1 * (depth == 1), parent),
-                (depth - 0.5 + 0.1 * (depth == 1), height),
-                (depth, height),
-                (None, None),
-            ]
+            fork = 0.6 if depth == 1 else depth - 0.5
+            lines += [(max(depth - 1, 0.6), parent), (fork, parent), (fork, height), (depth, height), (None, None)]
             bid, ask = (last[side].get(name, float("nan")) for side in ("bid", "ask"))
             prices = f"{bid:g} / {ask:g}".replace("nan", "none") + (
                 f" ({announced[name]:.3g})" if name in announced else ""

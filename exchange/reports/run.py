@@ -8,7 +8,7 @@ import plotly.graph_objects as go
 
 from ..errors import AgentError, InputError, WriteError
 from ..figures.page import Page, headed
-from ..figures.style import GREY, colour, figure, plain, thinned
+from ..figures.style import GREY, colour, figure, line, plain, thinned
 from ..results.metrics import Metrics, weighted
 from ..results.tables import RunTables
 from .market import book_figure, price_figure, tree_figure
@@ -61,16 +61,9 @@ class RunReport(Report):
         return Page(title, lines[0], lines[1:20], self.sections)
 
     def _sceptic_table(self) -> pd.DataFrame:
-        columns = [
-            "log_evidence",
-            "ideal_log_evidence",
-            "rejected_at",
-            "from_outcomes",
-            "from_revisions",
-            "from_costs",
-            "profit",
-        ]
-        return headed(self.sceptics[columns].round(3).reset_index())
+        parts = ["from_outcomes", "from_revisions", "from_costs"]
+        table = self.sceptics[["log_evidence", "ideal_log_evidence", "rejected_at", *parts, "profit"]]
+        return headed(table.round(3).reset_index())
 
     def _evidence(self) -> go.Figure:
         chart, evidence = figure("step", "log evidence"), self.run.table("evidence")
@@ -78,13 +71,9 @@ class RunReport(Report):
             own = evidence[evidence["sceptic"] == name].iloc[thinned(self.run.steps)]
             for column, dash, title in ("log_evidence", "solid", name), ("ideal_log_evidence", "dot", f"{name}, ideal"):
                 if own[column].notna().any():
-                    line = {"color": colour(index), "dash": dash, "width": 2}
-                    chart.add_scatter(x=own["step"], y=own[column], name=plain(title), line=line, mode="lines")
+                    line(chart, own["step"], own[column], title, colour(index), 2, dash=dash)
         bar = 1 / self.run.settings["alpha"]
-        line = {"color": GREY, "dash": "dash", "width": 1}
-        chart.add_scatter(
-            x=[1, self.run.steps], y=[math.log(bar)] * 2, name=f"rejects at e = {bar:.4g}", line=line, mode="lines"
-        )
+        line(chart, [1, self.run.steps], [math.log(bar)] * 2, f"rejects at e = {bar:.4g}", GREY, 1, dash="dash")
         return chart
 
     def _attribution(self) -> None:
@@ -106,10 +95,7 @@ class RunReport(Report):
         for index, (kind, own) in enumerate(list(held.groupby("kind"))[:MOST_LINES]):
             for column, dash, title in ("used", "solid", "used"), ("saved_by_netting", "dot", "saved by netting"):
                 if (own[column] > 0).any():
-                    line = {"color": colour(index), "dash": dash, "width": 1.5}
-                    chart.add_scatter(
-                        x=own["step"], y=own[column], name=plain(f"{kind}: {title}"), line=line, mode="lines"
-                    )
+                    line(chart, own["step"], own[column], f"{kind}: {title}", colour(index), dash=dash)
         return chart
 
     def _calls(self) -> pd.DataFrame | None:

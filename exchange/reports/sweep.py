@@ -72,15 +72,11 @@ class SweepReport(Report):
         return Page(title, self.sweep.finding(), [line for line in details if line], self.sections)
 
     def _labels(self, cells: pd.DataFrame, keys: list[str]) -> list[str]:
-        return [
-            ", ".join(
-                [
-                    *(f"{short(key)} {shown(cell[key])}" for key in keys),
-                    *([cell["sceptic"]] if self.several or not keys else []),
-                ]
-            )
-            for _, cell in cells.iterrows()
-        ]
+        def label(cell: pd.Series) -> str:
+            parts = [f"{short(key)} {shown(cell[key])}" for key in keys]
+            return ", ".join([*parts, cell["sceptic"]] if self.several or not keys else parts)
+
+        return [label(cell) for _, cell in cells.iterrows()]
 
     def _series(self) -> Iterator[tuple[int, str, pd.DataFrame, pd.Series]]:
         """The first varied key lies along the axis, and each combination of the others is a line."""
@@ -90,20 +86,13 @@ class SweepReport(Report):
             yield index, plain(name), own, along if self._numeric() else along.map(plain)
 
     def _numeric(self) -> bool:
-        return (
-            bool(self.keys)
-            and self.cells[self.keys[0]].dtype.kind in "if"
-            and bool(np.isfinite(self.cells[self.keys[0]]).all())
-        )
+        along = self.cells[self.keys[0] if self.keys else "sceptic"]
+        return along.dtype.kind in "if" and bool(np.isfinite(along).all())
 
     def _lines(self, column: str, title: str) -> go.Figure:
-        chart = figure(
-            short(self.keys[0]) if self.keys else "",
-            title,
-            showlegend=True,
-            scattermode="overlay" if self._numeric() else "group",
-        )
         along = self.cells[self.keys[0]] if self._numeric() else None
+        placing = "group" if along is None else "overlay"
+        chart = figure(short(self.keys[0]) if self.keys else "", title, showlegend=True, scattermode=placing)
         wide = along is not None and 0 < 50 * along.min() < along.max()
         chart.update_xaxes(type="category" if along is None else "log" if wide else "linear")
         if along is not None and along.nunique() <= MOST_LINES and _well_spaced(np.log(along) if wide else along):

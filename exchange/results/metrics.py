@@ -251,20 +251,11 @@ class Metrics:
                 levels += [(step, side, price / ticks, lots * grid.lot) for price, lots in depth]
         event, time, contract, bid, ask = replay.best_prices().T
         width = np.where((bid > 0) & (ask > bid), (ask - bid) / ticks, np.nan)
+        best = {"event": event, "time": time / TIME_A_STEP, "contract": contract, "mid": bid / ticks + width / 2}
+        sums = [(*key, *each) for key, each in held.items()]
         return (
-            pd.DataFrame(
-                {
-                    "event": event,
-                    "time": time / TIME_A_STEP,
-                    "contract": contract,
-                    "mid": bid / ticks + width / 2,
-                    "quoted": width,
-                }
-            ),
-            pd.DataFrame(
-                [(*key, *sums) for key, sums in held.items()],
-                columns=["step", "kind", "long", "used", "saved_by_netting"],
-            ),
+            pd.DataFrame({**best, "quoted": width}),
+            pd.DataFrame(sums, columns=["step", "kind", "long", "used", "saved_by_netting"]),
             pd.DataFrame(levels, columns=["step", "side", "price", "quantity"]),
         )
 

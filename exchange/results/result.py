@@ -19,9 +19,9 @@ from ..sim.evidence.keeper import COLUMNS
 from ..sim.model import Model
 from ..sim.rounding import TIME_A_STEP
 from ..sim.simulation import Simulation
-from ..terminal import printable
 from ..theory.evidence import first_rejection, for_json, log_average
 from ..venue.margin import MARGIN_EVENTS
+from ..words import printable
 from .analysis import Analysis
 from .summary import Finding, summarise
 from .tables import TABLES
@@ -129,15 +129,8 @@ class Result(Analysis):
     @cached_property
     def sceptics(self) -> pd.DataFrame:
         table = frame({key: [getattr(each, key) for each in self.findings] for key in Finding._fields})
-        return table.astype(
-            {
-                "sceptic": "str",
-                "against": "str",
-                "lapsed": "string",
-                "rejected_at": "Int64",
-                "ideal_rejected_at": "Int64",
-            }
-        ).set_index("sceptic")
+        steps = dict.fromkeys(("rejected_at", "ideal_rejected_at"), "Int64")
+        return table.astype({"sceptic": "str", "against": "str", "lapsed": "string", **steps}).set_index("sceptic")
 
     @cached_property
     def evidence(self) -> pd.DataFrame:
@@ -164,11 +157,8 @@ class Result(Analysis):
     @cached_property
     def truth(self) -> pd.DataFrame:
         """Reality's own probabilities for each next outcome, if it is a model."""
-        model, history, arity = (
-            self.scenario.fresh_reality(),
-            self.simulation.world.history,
-            len(self._exchange.tree.outcomes),
-        )
+        model, history = self.scenario.fresh_reality(), self.simulation.world.history
+        arity = len(self._exchange.tree.outcomes)
         steps = range(len(history) if isinstance(model, Model) else 0)
         return frame(
             {
@@ -263,23 +253,13 @@ class Result(Analysis):
     def accounts(self) -> pd.DataFrame:
         simulation, exchange = self.simulation, self._exchange
         names = exchange.account_names()
-        rows = [
-            (
-                names[account],
-                each.kind,
-                seat.margin,
-                account,
-                seat.transferred,
-                seat.forecaster,
-                seat.refusals.total() if account == seat.account else 0,
-            )
-            for each, seat in zip(simulation.participants, simulation.seats.values(), strict=True)
-            for account in seat.accounts
-        ]
-        given, first = (
-            -sum(seat.transferred for seat in simulation.seats.values()),
-            next(iter(simulation.forecasters), None),
-        )
+        rows = []
+        for each, seat in zip(simulation.participants, simulation.seats.values(), strict=True):
+            for at in seat.accounts:
+                refusals = seat.refusals.total() if at == seat.account else 0
+                rows.append((names[at], each.kind, seat.margin, at, seat.transferred, seat.forecaster, refusals))
+        given = -sum(seat.transferred for seat in simulation.seats.values())
+        first = next(iter(simulation.forecasters), None)
         for account in range(simulation.sponsor.account + 1):  # a dealer, if any, and the sponsor
             transferred = given if account == simulation.sponsor.account else 0.0
             rows.append((names[account], names[account].strip("()"), "full", account, transferred, first, 0))
@@ -305,12 +285,8 @@ class Result(Analysis):
     ) -> pd.DataFrame:
         grid = self._exchange.grid
         times = ["time"] if "time" in table else []
-        for columns, unit in (
-            (prices, int(grid.ticks)),
-            (quantities, 1 / grid.lot),
-            (money, grid.scale),
-            (times, TIME_A_STEP),
-        ):
+        units = int(grid.ticks), 1 / grid.lot, grid.scale, TIME_A_STEP
+        for columns, unit in zip((prices, quantities, money, times), units, strict=True):
             for column in columns:
                 table[column] = table[column].astype(float) / unit
         return table

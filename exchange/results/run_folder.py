@@ -18,7 +18,7 @@ from ..scenario.builder import TomlTable
 from ..scenario.migration import migrate
 from ..scenario.packed import PackedScenario, inputs
 from ..sim.agent import Count
-from ..terminal import printable
+from ..words import printable
 from . import checksums
 from .analysis import Analysis
 from .files import read_parquet, read_record, write_parquet

@@ -29,23 +29,19 @@ class Hooks(NamedTuple):
     around_transfer: Callable[[str], AbstractContextManager[None]]
 
 
+class SeatTerms(NamedTuple):
+    name: str
+    cash: float | None  # with none, the sponsor funds whatever the agent quotes
+    margin: str
+    reserve: float
+    members: int  # a population has an account for each
+    forecaster: str | None  # whose forecast it means by default
+    rank: int
+
+
 class Seat:
-    def __init__(
-        self,
-        world: World,
-        sponsor: Sponsor,
-        name: str,
-        hooks: Hooks,
-        *,
-        cash: float | None,
-        margin: str,
-        reserve: float,
-        members: int,
-        forecaster: str | None,
-        rank: int,
-        delay: Delay | None,
-    ) -> None:
-        """With no `cash`, the sponsor funds whatever the agent quotes. A population has an account for each member."""
+    def __init__(self, world: World, sponsor: Sponsor, terms: SeatTerms, delay: Delay | None, hooks: Hooks) -> None:
+        name, cash, margin, reserve, members, self.forecaster, self.rank = terms
         exchange = world.exchange
         self.world = world
         self.sponsor = sponsor
@@ -59,10 +55,8 @@ class Seat:
         if not members:
             world.tape.readers.add(self.account)
         self.reserve = to_amount(exchange.grid, reserve) if reserve else Fraction()  # its money outside the exchange
-        self.forecaster = forecaster  # whose forecast it means by default
         self.transferred = 0.0  # received in kind, valued when it came
-        self.rank = rank
-        self.line = None if delay is None else Line(world, delay, rank, self.refuse)
+        self.line = None if delay is None else Line(world, delay, self.rank, self.refuse)
         self.seen: Snapshot | None = None  # set while it acts on old market data
         self.woken_by: tuple[str, ...] = SCHEDULED
         self.trading_turns = self.shallow_turns = 0  # of a sceptic; in the latter it took a whole side of a book

@@ -13,13 +13,14 @@ from ..errors import AgentError, InputError
 from .agent import Forecaster, Population, Sceptic
 from .draws import Draws
 from .evidence.against_quotes import QuotedEvidence
+from .evidence.ideal_twin import IdealTwin
 from .evidence.keeper import EvidenceKeeper, ScepticRecord
-from .evidence.trackers import IdealTwin, TradedEvidence
+from .evidence.traded import TradedEvidence
 from .latency import delay
 from .recorded import RecordedQuotes, find_recording, pace
 from .rounding import TIME_A_STEP, to_amount, to_time
 from .scheduler import Actor, Scheduler
-from .seat import Hooks, Seat
+from .seat import Hooks, Seat, SeatTerms
 from .setup import News, Participant, Setup
 from .sponsor import Sponsor
 from .spool import Spool
@@ -190,19 +191,10 @@ class Simulation:
         margin = each.margin or self.exchange.margin
         if margin == "leveraged" and each.margin is None and isinstance(each.agent, Sceptic):
             margin = "full"  # or rounding a solvent target up by one lot would cost it its e-value
-        return Seat(
-            self.world,
-            self.sponsor,
-            each.name,
-            self._hooks,
-            cash=cash,
-            margin=margin,
-            reserve=each.reserve,
-            members=each.members,
-            forecaster=each.name if forecaster else each.against or next(iter(self.forecasters), None),
-            rank=self._order.agents[each.name],
-            delay=delay(self.world, each.name, "orders", each.timing.latency, each.timing.jitter),
-        )
+        against = each.name if forecaster else each.against or next(iter(self.forecasters), None)
+        distance = delay(self.world, each.name, "orders", each.timing.latency, each.timing.jitter)
+        terms = SeatTerms(each.name, cash, margin, each.reserve, each.members, against, self._order.agents[each.name])
+        return Seat(self.world, self.sponsor, terms, distance, self._hooks)
 
     def _actor(self, each: Participant) -> Actor:
         seat = self.seats[each.name]

@@ -10,14 +10,10 @@ from numpy.typing import ArrayLike
 from ..arrays import Floats, Integers, numbers
 from ..core.tree import Label
 from ..errors import suggest
-from ..theory.ideal import IdealMarket
 from ..theory.kelly import Ladder
 from ..theory.layout import Layout
 from .model import Model
 from .signals import Signal, posterior
-
-# The ideal market gives away a contract that the forecaster calls impossible, and then no bet is the best.
-LEAST_IDEAL_ASK = 1e-100
 
 
 @dataclass(slots=True)
@@ -66,27 +62,3 @@ class Situation:
 
 
 Rule = Callable[[Situation], ArrayLike]
-
-
-def ideal_situation(
-    market: IdealMarket,
-    outcomes: tuple[Label, ...],
-    history: Integers,
-    news: tuple[Signal, ...],
-    rng: np.random.Generator,
-) -> Situation:
-    prices = market.prices.tolist()
-    return Situation(
-        outcomes,
-        history,
-        market.layout,
-        market.prices.copy(),
-        [((price, math.inf),) if price > 0 else () for price in prices],
-        [((max(price, LEAST_IDEAL_ASK), math.inf),) for price in prices],
-        market.positions.copy(),
-        market.cash,
-        market.wealth.copy(),
-        0.0,
-        news,
-        rng,
-    )

@@ -12,7 +12,7 @@ import pandas as pd
 from ..errors import InputError
 from ..results.files import read_parquet, read_record
 from ..results.frictions import PARTS
-from ..terminal import printable
+from ..words import printable
 from .columns import COLUMNS
 from .plan import FOLDER_FORMAT, SweepRecord
 from .statistics import summarise, varied_keys

@@ -37,14 +37,10 @@ def perform(task: Task) -> Done:
     return {"cell": task.cell, "seed": task.seed, "rows": rows}
 
 
-def _finished(scenario: Scenario) -> Result:
-    return Result(scenario, scenario.finished())
-
-
 def _rows(task: Task) -> list[dict[str, Any]]:
     packed = task.packed
     scenario = packed.load(task.seed)
-    result = _finished(scenario)
+    result = Result(scenario, scenario.finished())
     events = [each.event for each in result.simulation.desk.events]
     common = {
         "steps": result.steps,
@@ -60,7 +56,7 @@ def _rows(task: Task) -> list[dict[str, Any]]:
         if rows and task.null and (tables := frictions.null(packed.tables, scenario)) is not None:
             right = packed.load(task.seed, tables)
             _check_right(right)
-            for each in _finished(right).findings:
+            for each in Result(right, right.finished()).findings:
                 rows[each.sceptic]["false_alarm"] = each.rejected_at is not None
         known = {name: (row["log_evidence"], row["ideal_log_evidence"]) for name, row in rows.items()}
         if task.explain and any(math.isfinite(sum(pair)) for pair in known.values()):

@@ -9,8 +9,8 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from ...terminal import printable
 from ...theory.evidence import e_value
+from ...words import printable
 from .pacing import Pacer
 
 MOST_ROWS = 8

@@ -8,7 +8,7 @@ import numpy as np
 from ...arrays import Floats
 from ..recorded import RecordedQuotes
 from ..seat import Seat
-from .trackers import TradedEvidence
+from .traded import TradedEvidence
 
 ROUNDING = 1e-9  # of the opening cash
 

@@ -15,7 +15,8 @@ from ..seat import Seat
 from ..setup import FinalPrices
 from ..views.account import Outlook
 from ..world import Announcement, World
-from .trackers import IdealTwin, TradedEvidence
+from .ideal_twin import IdealTwin
+from .traded import TradedEvidence
 
 COLUMNS = ("log_evidence", "ideal_log_evidence", "profit", "from_outcomes", "from_revisions", "from_costs")
 
@@ -70,7 +71,7 @@ class EvidenceKeeper:
         for test in tests:
             test.traded.revise()
             if test.twin is not None:
-                test.twin.revise()
+                test.twin.revalue(None)
 
     def close(self) -> None:
         for test in self.tests.values():
@@ -88,7 +89,7 @@ class EvidenceKeeper:
         for test in self.tests.values():
             test.traded.revalue(before[test.traded.against].given(outcome))
             if test.twin is not None:
-                test.twin.reveal(outcome)
+                test.twin.revalue(outcome)
 
     def settle(self, final: FinalPrices) -> None:
         ticks = self.world.layout.prices(final.leaf_ticks.astype(np.float64))

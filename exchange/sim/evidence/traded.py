@@ -1,19 +1,12 @@
-"""Keeps a sceptic's evidence through a run: as traded, and as its ideal twin would have it."""
+"""A sceptic's evidence as it trades on the exchange."""
 
-import copy
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import numpy as np
-
 from ...arrays import Floats
 from ...theory.evidence import log_factor
-from ...theory.ideal import IdealMarket
-from ...theory.layout import layout
-from ..agent import Sceptic
 from ..seat import Seat
-from ..situation import ideal_situation
 
 
 class TradedEvidence:
@@ -109,50 +102,3 @@ class TradedEvidence:
     def lapse(self, why: str) -> None:
         self.parts = (math.nan,) * 3
         self.lapsed = self.lapsed or why
-
-
-class IdealTwin:
-    """A copy of the sceptic in the ideal market, with the same outcomes, forecasts and random draws."""
-
-    def __init__(self, seat: Seat, sceptic: Sceptic) -> None:
-        self.seat = seat
-        self.sceptic = copy.deepcopy(sceptic)
-        self.rng: np.random.Generator = copy.deepcopy(seat.rng)
-        self.layout = layout(seat.world.exchange.tree.arity, sceptic.lookahead)
-        forecast = self._forecast()
-        self.market = None if forecast is None else IdealMarket(self.layout.arity, self.layout.horizon, forecast)
-
-    @property
-    def log_evidence(self) -> float:
-        return math.nan if self.market is None else self.market.log_capital
-
-    def act(self) -> None:
-        if self.market is not None and self.market.log_capital > -math.inf:
-            world = self.seat.world
-            situation = ideal_situation(
-                self.market, world.exchange.tree.outcomes, world.history, self.seat.signals, self.rng
-            )
-            self.market.trade(situation.ask_rule(self.sceptic.targets), scale_down=True)
-
-    def reveal(self, outcome: int) -> None:
-        forecast = self._forecast()
-        if forecast is None:
-            self.market = None
-        elif self.market is not None:
-            self.market.reveal(outcome, forecast)
-
-    def revise(self) -> None:
-        forecast = self._forecast()
-        if forecast is None:
-            self.market = None
-        elif self.market is not None:
-            self.market.revise(forecast)
-
-    def settle(self, leaf_prices: Floats) -> None:
-        if self.market is not None:
-            self.market.revise(self.seat.world.layout.prices(leaf_prices)[self.layout.levels[-1]])
-
-    def _forecast(self) -> Floats | None:
-        assert self.seat.forecaster is not None
-        announced = self.seat.world.forecasts[self.seat.forecaster]
-        return announced.prices[self.layout.levels[-1]] if announced.coherent else None

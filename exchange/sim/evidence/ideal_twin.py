@@ -1,0 +1,61 @@
+"""A sceptic's evidence as it would be with no frictions."""
+
+import copy
+import math
+
+import numpy as np
+
+from ...arrays import Floats
+from ...theory.ideal import IdealMarket
+from ...theory.layout import layout
+from ..agent import Sceptic
+from ..seat import Seat
+from ..situation import Situation
+
+# The ideal market gives away a contract that the forecaster calls impossible, and then no bet is the best.
+LEAST_IDEAL_ASK = 1e-100
+
+
+class IdealTwin:
+    """A copy of the sceptic in the ideal market, with the same outcomes, forecasts and random draws."""
+
+    def __init__(self, seat: Seat, sceptic: Sceptic) -> None:
+        self.seat = seat
+        self.sceptic = copy.deepcopy(sceptic)
+        self.rng: np.random.Generator = copy.deepcopy(seat.rng)
+        self.layout = layout(seat.world.exchange.tree.arity, sceptic.lookahead)
+        forecast = self._forecast()
+        self.market = None if forecast is None else IdealMarket(self.layout.arity, self.layout.horizon, forecast)
+
+    @property
+    def log_evidence(self) -> float:
+        return math.nan if self.market is None else self.market.log_capital
+
+    def act(self) -> None:
+        if (market := self.market) is None or not market.log_capital > -math.inf:
+            return
+        world, prices = self.seat.world, market.prices.tolist()
+        bids = [((price, math.inf),) if price > 0 else () for price in prices]
+        asks = [((max(price, LEAST_IDEAL_ASK), math.inf),) for price in prices]
+        known = world.exchange.tree.outcomes, world.history, market.layout, market.prices.copy()
+        account = market.positions.copy(), market.cash, market.wealth.copy(), 0.0
+        situation = Situation(*known, [*bids], [*asks], *account, self.seat.signals, self.rng)
+        market.trade(situation.ask_rule(self.sceptic.targets), scale_down=True)
+
+    def revalue(self, outcome: int | None) -> None:
+        """At a new forecast, which follows an outcome or else news."""
+        if (forecast := self._forecast()) is None or self.market is None:
+            self.market = None
+        elif outcome is None:
+            self.market.revise(forecast)
+        else:
+            self.market.reveal(outcome, forecast)
+
+    def settle(self, leaf_prices: Floats) -> None:
+        if self.market is not None:
+            self.market.revise(self.seat.world.layout.prices(leaf_prices)[self.layout.levels[-1]])
+
+    def _forecast(self) -> Floats | None:
+        assert self.seat.forecaster is not None
+        announced = self.seat.world.forecasts[self.seat.forecaster]
+        return announced.prices[self.layout.levels[-1]] if announced.coherent else None
