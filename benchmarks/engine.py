@@ -112,7 +112,7 @@ def theirs(stream):
     warm_up, rows = their_rows(stream)
 
     def by_call():
-        book = bourse.core.Mechanism(0, 1)
+        book = bourse.core.OrderBook(0, 1)
         their_calls(book, warm_up)
         return timed(their_calls, book, rows)
 
@@ -143,7 +143,7 @@ def against_pyclob(messages):
 
     def run():
         accounts = {number: pyclob.Account(number, 10**12) for number in range(stream.shape.accounts)}
-        state = pyclob.Mechanism("flat"), accounts, []
+        state = pyclob.OrderBook("flat"), accounts, []
         play(*state, stream.warm_up)
         return timed(play, *state, stream.timed)
 
@@ -158,7 +158,7 @@ def race(messages, *engines):
 
 
 def check_same_trades(stream):
-    ex, book = stream.shape.open(), bourse.core.Mechanism(0, 1)
+    ex, book = stream.shape.open(), bourse.core.OrderBook(0, 1)
     our_calls(ex, stream.warm_up + stream.timed)
     for rows in their_rows(stream):
         their_calls(book, rows)

@@ -49,7 +49,7 @@ def write_parquet(pieces: Iterable[pd.DataFrame], path: Path) -> None:
     with ExitStack() as stack:
         writer = None
         for piece in pieces:
-            table = pa.TomlTable.from_pandas(piece, preserve_index=False)
+            table = pa.Table.from_pandas(piece, preserve_index=False)
             if writer is None:  # later pieces can have more categories than fit the first one's index type
                 text = pa.dictionary(pa.int32(), pa.string())
                 fields = [each.with_type(text) if pa.types.is_dictionary(each.type) else each for each in table.schema]

@@ -33,7 +33,7 @@ def mismatch(value: Any, expected: inspect.Type) -> tuple[str, str] | None:
         size, limits = (value, BOUNDS) if isinstance(value, int | float) else (len(value), LENGTHS)
         for key, (sign, holds) in limits.items():
             if (bound := getattr(option, key, None)) is not None and not holds(size, bound):
-                return "", f"expected {words} {sign} {bound}, got {shown}"
+                return "", f"expected {words} {sign} {float(bound) if float in types else bound}, got {shown}"
         for index, item in enumerate(value if hasattr(option, "item_type") else []):
             if found := mismatch(item, option.item_type):
                 return f"[{index}]{found[0]}", found[1]

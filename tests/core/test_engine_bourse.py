@@ -34,7 +34,7 @@ def exchange(ticks):
 @pytest.mark.parametrize("ticks", [20, 1000, 10**6, 10**9])
 def test_calls_and_batches_trade_as_bourse_does(ticks):
     rows = stream(random.Random(ticks), ticks)
-    ex, batched, book = exchange(ticks), exchange(ticks), bourse.core.Mechanism(0, 1)
+    ex, batched, book = exchange(ticks), exchange(ticks), bourse.core.OrderBook(0, 1)
     yes = ex.contract("yes")
     for time, (action, account, side, price, lots, order) in enumerate(rows):
         book.set_time(time)

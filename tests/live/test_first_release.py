@@ -21,3 +21,9 @@ def test_an_unfinished_journal_resumes_by_its_folder_or_by_the_first_command(rig
     stored = exchange.load("unfinished")
     assert stored.replay() == len(stored.events)
     assert Path("unfinished").stat().st_mode & 0o077 == 0
+
+
+def test_an_unfinished_journal_does_not_resume_under_a_changed_scenario(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).with_name("first_release"), tmp_path / "copy"))
+    with pytest.raises(exchange.InputError, match="holds another run"):
+        exchange.serve("arena.toml", out="unfinished", set={"steps": 7})

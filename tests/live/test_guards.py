@@ -141,7 +141,7 @@ def test_a_flood_does_not_get_in_front_of_another_seats_replies_or_of_the_end(ri
 def test_a_seats_queue_is_bounded_and_seats_are_served_in_rotation(tmp_path, monkeypatch):
     sent = []
     monkeypatch.setattr(inbox.Inboxes, "send", lambda self, name, message: sent.append((name, json.loads(message))))
-    monkeypatch.setattr(inbox, "Link", lambda *_: MagicMock())
+    monkeypatch.setattr(inbox, "Connection", lambda *_: MagicMock())
     mail = inbox.Inboxes(tickets.draw_up(tmp_path, {"ann": "", "eve": ""}, tickets.Broker("127.0.0.1", 1)))
     for number in range(5000):
         mail._deliver("exchange/in/eve", b"%d" % number)

@@ -36,7 +36,7 @@ def test_building_a_run_asks_for_no_forecast():
 
 
 def test_each_forecasters_sceptics_bet_before_the_next_forecaster_and_the_last_after_the_traders():
-    agents = [kelly(iid(0.5)), {"kind": "noise"}, *({**office(iid(0.5)), "name": name} for name in "ab")]
-    order = TurnOrder([*Scenario(scene(*agents, reality=iid(0.5)), {}, {}).participants.by_name.values()])
+    agents = [kelly(iid(0.5, 0.5)), {"kind": "noise"}, *(office(name=name) for name in "ab")]
+    order = TurnOrder([*Scenario(scene(iid(0.5, 0.5), *agents, steps=1), {}, {}).participants.by_name.values()])
     ranks = order.agents | {"news": order.news, "margin": order.margin_desk, "clear": order.between_forecasters[0]}
     assert sorted(ranks, key=ranks.get) == ["news", "a", "kelly vs a", "clear", "b", "margin", "noise", "kelly vs b"]

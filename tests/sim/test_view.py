@@ -50,7 +50,7 @@ class Tourist(Agent):
 
 
 def test_the_view_speaks_in_probabilities_and_contracts():
-    tourist = {"name": "tourist", "kind": "test_agents:Tourist", "cash": 10}
+    tourist = {"name": "tourist", "kind": "test_view:Tourist", "cash": 10}
     run = exchange.run(scene(script(1, 1), office(spread=0.1, size=10), tourist, horizon=2, tick=0.01, lot=0.5))
     assert run.accounts.set_index("account").loc["tourist", ["profit", "refused"]].tolist() == pytest.approx([1.05, 2])
     assert "1 insufficient_collateral, 1 bad_price" in run.summary()
@@ -101,7 +101,7 @@ class OwnConstructor(exchange.Forecaster):
 
 
 def test_a_forecaster_with_its_own_constructor_keeps_its_spread():
-    run = exchange.run(scene(script(0), {"kind": "test_agents:OwnConstructor", "p": 0.3, "spread": 0.1}))
+    run = exchange.run(scene(script(0), {"kind": "test_view:OwnConstructor", "p": 0.3, "spread": 0.1}))
     assert run.quotes[["bid", "ask"]].to_numpy().tolist() == [[0.65, 0.75], [0.25, 0.35]]
 
 
@@ -118,7 +118,7 @@ class Fiddler(Agent):
 
 
 def test_the_view_reaches_every_kind_of_order():
-    run = exchange.run(scene(script(1), office(spread=0.1), {"kind": "test_agents:Fiddler"}, fees={"withdrawal": 0.05}))
+    run = exchange.run(scene(script(1), office(spread=0.1), {"kind": "test_view:Fiddler"}, fees={"withdrawal": 0.05}))
     assert run.orders["status"][4:6].tolist() == ["amended", "expired"]
 
 

@@ -17,6 +17,9 @@ from ...results import run_folder
 from ...results.result import Result
 from ...results.run_folder import JOURNAL
 from ...results.running import play, with_seed
+from ...scenario import sources
+from ...scenario.migration import migrate
+from ...scenario.modes import idle_keys
 from ...scenario.packed import PackedScenario
 from ...scenario.scenario import Scenario
 from ...scenario.sources import Source
@@ -62,7 +65,7 @@ def serve(
         strangers = bool(roster.awaited(loaded, chosen))
         secret = seeds.settle(loaded, scenario, overrides, None if journal is None else folder, strangers)
         packed = PackedScenario.of(loaded)
-        if journal and journal.header["scenario"] != packed.fingerprint() and (overrides or not own_folder):
+        if journal and (overrides or not own_folder) and not _is_same_run(packed, journal):
             raise InputError(f"{folder} holds another run, unfinished. Resume it with exchange serve {folder}")
         if Path(chosen.tickets).resolve().is_relative_to(folder.resolve()):
             raise InputError(f"--tickets {chosen.tickets}: passwords must stay out of the run folder, {folder}")
@@ -148,6 +151,17 @@ def _play(
     if failure is not None:
         raise failure
     return result
+
+
+def _is_same_run(packed: PackedScenario, journal: Journal) -> bool:
+    """A fingerprint from format 1 is of tables that have since been migrated, so there the files are compared."""
+    folder = journal.path.parent
+    stored = PackedScenario.read(folder, sources.read(folder / "scenario.toml")[0])
+    if stored.tables.get("format") != 1:
+        return bool(journal.header["scenario"] == packed.fingerprint())
+    for key in migrate(stored.tables) & idle_keys(stored.tables):
+        stored.tables["market"].pop(key, None)
+    return (stored.tables, stored.files) == (packed.tables, packed.files)
 
 
 def _unfinished(folder: Path) -> bool:
