@@ -6,7 +6,7 @@ from .account import Account, Holding
 from .book import Book
 from .codes import AT_REVEAL, COMMISSION, INTEREST, MAX_MONEY, PAID, PROFIT_FEE, REVEALED, SETTLED
 from .fees import share
-from .prefetch import sort_spares
+from .prefetch import CACHED_ORDERS, Prefetcher, sort_spares
 from .refusals import Rejected
 from .state import State
 
@@ -19,11 +19,14 @@ def reveal(state: State, outcome: i64) -> None:
         raise Rejected("too_large", f"a tree of this size can roll for {tree.most_steps():,} steps at most")
     winner = tree.first(1) + outcome
     tree.roll(outcome)
-    resting = state.orders.resting.size
+    resting, prefetcher = state.orders.resting.size, Prefetcher()
     for account in state.accounts:
         _pay_interest(state, account)
         if state.orders.resting.size > 0:
-            for order in state.orders.of_account(account):
+            orders = state.orders.of_account(account)
+            if resting > CACHED_ORDERS:
+                prefetcher.for_cancels(state.orders, orders)
+            for order in orders:
                 if order.last_step == state.listing.step or tree.depth(order.holding.key) == 0:
                     state.orders.cancel(order, AT_REVEAL)
         _roll_account(state, account, winner)
