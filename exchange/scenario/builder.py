@@ -53,7 +53,7 @@ class Builder:
         if not isinstance(kind, (type, *bases, Reality)):
             if not isinstance(kind, str):
                 raise self.error(
-                    f"{where}.kind", f"expected a name, or a {bases[0].__name__} or its class; got {kind!r}"
+                    f"{where}.kind", f"expected a name, or a subclass or instance of {bases[0].__name__}; got {kind!r}"
                 )
             found = self._load(kind, group, f"{where}.kind")
             if plugins.split_kind(kind)[0].endswith(".py"):

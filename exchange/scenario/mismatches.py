@@ -38,6 +38,6 @@ def mismatch(value: Any, expected: inspect.Type) -> tuple[str, str] | None:
             if found := mismatch(item, option.item_type):
                 return f"[{index}]{found[0]}", found[1]
         return None
-    if choices:
+    if choices and not isinstance(value, list | dict):
         return "", f"{value!r} is not allowed; {suggest(value, choices)}"
-    return "", f"expected {' or '.join(words for _, words, _ in kinds)}, got {shown}"
+    return "", f"expected {' or '.join(words for _, words, _ in kinds) or 'text'}, got {shown}"

@@ -69,7 +69,7 @@ class World:
         """A listed contract's place in tree order."""
         tree = self.exchange.tree
         depth = len(self.exchange.prefix(contract))
-        return int(self.layout.levels[depth - 1].start) + contract - tree.first(depth)
+        return int(self.layout.levels[depth - 1].start) + int(contract) - tree.first(depth)
 
     def holdings(self, account: int, count: int) -> Integers:
         """An account's lots in the first `count` contracts."""

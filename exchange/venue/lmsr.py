@@ -138,7 +138,7 @@ class LmsrMarket(Mechanism):
         found: Depth = []
         price, leaves = self.best(contract, side), slice(0, 1)
         rule = Lmsr(self.rule.liquidity, list(self.rule.odds(self._leaves(contract))))  # it, and all else
-        reached, stride = 0, 0.01
+        side, reached, stride = int(side), 0, 0.01
         while price is not None and len(found) < levels:
             lots = self._lots_to(rule, leaves, -side, price)
             if lots > reached:
@@ -180,6 +180,7 @@ class LmsrMarket(Mechanism):
     ) -> list[int]:
         for order in orders:
             self.exchange.check_terms(*order[1:])
+        orders = [(contract, int(side), int(limit), int(lots)) for contract, side, limit, lots in orders]
         rule, left = self.rule, [order[3] for order in orders]
         legs: list[Leg] = []
         for _ in range(passes):

@@ -6,9 +6,11 @@ import sys
 
 import numpy as np
 import pytest
+from scenes import iid, office, scene
 
 import exchange
 from exchange import BUY, Exchange
+from exchange.venue.lmsr import LmsrMarket
 
 # Odd balances past 2 ** 53 units, where a float no longer holds them.
 SHARED_LOSS = """
@@ -51,3 +53,29 @@ def test_numpy_values_are_taken_as_python_ones():
     assert ex.depth(ex.contract("yes"), BUY, np.int64(1), np.True_) == [(40, 3)]
     with pytest.raises(exchange.Rejected, match="kind must be"):
         ex.market(0, ex.contract("yes"), BUY, 1, kind=5)
+
+
+@pytest.mark.parametrize("mechanism", ["book", "auction", "lmsr"])
+@pytest.mark.parametrize("latency", [0, 0.1])
+def test_a_view_takes_numpys_integers_as_it_takes_pythons(mechanism, latency):
+    def played(whole):
+        seen = []
+
+        class Trader(exchange.Agent):
+            def act(self, view):
+                rain = whole(view.contract("rain"))
+                seen.append((view.forecast(rain), view.book(rain, whole(BUY), whole(2))))
+                first, second = (whole(view.buy(rain, 2, 0.1) or 1) for _ in range(2))
+                seen.append((view.cancel(first), view.amend(second, 1), view.buy(rain, 1)))
+
+        scenario = scene(iid(0.5, 0.5), office(), steps=2, mechanism=mechanism)
+        return exchange.run(scenario, agents={"me": {"kind": Trader, "latency": latency}}).digest, seen
+
+    assert played(np.int64) == played(int)
+
+
+def test_a_dealer_takes_numpys_integers():
+    ex = Exchange(["dry", "rain"])
+    account, rain = ex.open_account("buyer", 100), ex.contract("rain")
+    LmsrMarket(ex, 100).market(account, rain, np.int64(BUY), np.int64(5))
+    assert ex.position(account, rain) == 5

@@ -36,6 +36,7 @@ belief = { kind = "markov" }
         ("steps = 5", "steps = ", "not valid TOML: Invalid value (at line 2"),
         ("tick", "tik", "market.tik: unknown key; did you mean 'tick'?"),
         ("0.001", "0.003", "market: tick must divide 1"),
+        ("tick = 0.001", 'margin = ["full"]', "market.margin: expected text, got a list"),
         ("tick = 0.001", 'margin = "ful"', "market.margin: 'ful' is not allowed; did you mean 'full'?"),
         ("tick = 0.001", 'venue = "kalsi"', "market.venue: 'kalsi' is not allowed; did you mean 'kalshi'?"),
         ("tick = 0.001", "fees.taker_rate = 7", "market.fees.taker_rate: must be from 0 to 0.25"),

@@ -103,11 +103,11 @@ class QuotedEvidence(TradedEvidence):
             self.log_evidence = math.log(value / self.opening) if value > 0 else -math.inf
 
 
-def marks_by_row(trackers: dict[str, TradedEvidence]) -> dict[str, Any]:
-    """The columns of a table of the shadow accounts among some sceptics' trackers."""
+def marks_by_row(sceptics: dict[str, TradedEvidence]) -> dict[str, Any]:
+    """The columns of a table of the evidence against quotes, among some sceptics."""
     rows = [
         (time, name, mark)
-        for name, each in trackers.items()
+        for name, each in sceptics.items()
         if isinstance(each, QuotedEvidence)
         for time, mark in zip(each.recording.times, each.marks, strict=False)
     ]

@@ -181,13 +181,13 @@ class View(Outlook):
 
     def _exchange_id(self, order: Id) -> Id:
         line = self._seat.line
-        return order if line is None else line.exchange_ids.get(order, order)
+        return order if line is None else line.exchange_ids.get(number := int(whole(order, "an order id")), number)
 
     def _place(self, command: Callable[[], Any], outlives_step: object = False, own_id: Id = None) -> int | None:
         line = self._seat.line
-        if line is not None:
-            return line.send(command, bool(outlives_step), own_id)
         try:
+            if line is not None:
+                return line.send(command, bool(outlives_step), None if own_id is None else whole(own_id, "an order id"))
             placed: int | None = command()
         except Rejected as refusal:
             self._seat.refuse(refusal)
