@@ -1,4 +1,4 @@
-"""Plays the bettors through the forecasts. docs/audit.md says why their total capital is an e-value."""
+"""Plays the bettors through the forecasts. docs/audit-method.md says why their total capital is an e-value."""
 
 import math
 from collections.abc import Iterator, Sequence

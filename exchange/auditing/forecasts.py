@@ -71,6 +71,11 @@ class Forecasts:
     def settled(self) -> NDArray[np.bool_]:
         return np.asarray(~np.isnan(self.payoffs[0]))
 
+    def settled_events(self) -> Integers:
+        """The first forecast of each, in order."""
+        firsts = np.sort(np.unique(self.events, return_index=True)[1])
+        return np.asarray(firsts[self.settled[firsts]])
+
     def take(self, chosen: Integers) -> "Forecasts":
         arrays = {each.name: getattr(self, each.name) for each in fields(self)}
         taken: dict[str, Any] = {k: v.take(chosen, axis=-1) for k, v in arrays.items() if isinstance(v, np.ndarray)}
@@ -124,7 +129,7 @@ def read_forecasts(table: Table, options: Options) -> Forecasts:
     leave_out(np.isnan(payoffs[0, rows]) & (options.blank == "void"), "with no outcome")
     leave_out(times > resolved, "made after the event was resolved")
     as_of, later_as_of = timing.read_as_of(table, options, stamps), None
-    if options.deadline not in (None, "none"):
+    if options.has_deadline:
         deadlines = timing.read_deadlines(table, options, stamps, events)[rows]
         last = resolved[np.isfinite(resolved) & ~np.isnan(payoffs[0, rows])].max(initial=-np.inf)
         if options.as_of is None and (keep & (deadlines > as_of) & (deadlines <= last)).any():
@@ -214,9 +219,7 @@ def _repeats(
 def _refuse_telling_groups(found: Forecasts) -> None:
     """A column that was filled in afterwards would let the sceptic bet on outcomes that it knows."""
     for name, groups in zip(found.facts.groups, found.groups, strict=True):
-        firsts = np.unique(np.where(found.settled, found.events, -1), return_index=True)[1][
-            int(not found.settled.all()) :
-        ]
+        firsts = found.settled_events()
         own, outcome = groups[firsts], found.payoffs[:, firsts].argmax(axis=0)
         kinds = np.unique(own).size
         if (

@@ -72,12 +72,16 @@ class Options:
         return bool(self.leads or (self.event and not self.runner))
 
     @property
+    def has_deadline(self) -> bool:
+        return self.deadline not in (None, "none")
+
+    @property
     def states_timing(self) -> bool:
-        return bool(self.resolved or self.known_after or self.deadline not in (None, "none"))
+        return bool(self.resolved or self.known_after or self.has_deadline)
 
     @property
     def deadline_column(self) -> str | None:
-        return None if self.deadline in (None, "none") or DURATION.fullmatch(self.deadline) else self.deadline
+        return self.deadline if self.has_deadline and not DURATION.fullmatch(str(self.deadline)) else None
 
     @property
     def can_tie(self) -> bool:
@@ -132,7 +136,7 @@ def _builtin(value: Any) -> Any:
 
 
 def _conflict(o: Options) -> str | None:
-    several, has_deadline = o.width > 1, o.deadline not in (None, "none")
+    several = o.width > 1
     known_before = [*o.forecast, *o.bid, *o.ask, *o.belief, *o.where, *o.event, *o.by, o.forecaster or ""]
     rules = {
         "name the forecasts with one of {forecast}, {bid} with {ask}, or {leads}": (
@@ -149,12 +153,12 @@ def _conflict(o: Options) -> str | None:
         "{labels} and {threshold} are for a single {outcome} column, and exclude each other": (
             bool(o.labels) + bool(o.threshold) + (len(o.outcome) > 1) > 1
         ),
-        "{resolved} needs {time}, and so does a {deadline}": (o.resolved or has_deadline) and not o.time,
+        "{resolved} needs {time}, and so does a {deadline}": (o.resolved or o.has_deadline) and not o.time,
         "give {resolved} or {known_after}, and not both": o.resolved and o.known_after,
         "{known_after} is next, or a time such as 7d, 12h or 30min": (
             o.known_after not in (None, "next") and not DURATION.fullmatch(str(o.known_after))
         ),
-        "{as_of} needs a {deadline}": o.as_of and not has_deadline,
+        "{as_of} needs a {deadline}": o.as_of and not o.has_deadline,
         "{outcomes} needs {event}: the columns that name a question in both files": o.outcomes and not o.event,
         "{runner} needs {event}, one column of forecasts, and no {labels} or {threshold}": (
             o.runner and (not o.event or several or o.labels or o.threshold)

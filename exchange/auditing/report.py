@@ -15,8 +15,6 @@ from ..figures.page import Page, Section, headed
 if TYPE_CHECKING:
     from .audit import Audit
 
-MOST_DRAWN = 40
-
 
 def audit_page(audit: Audit, summary: list[list[str]]) -> Page:
     (heading,), (finding, *verdict), found, assumed = summary

@@ -9,7 +9,7 @@ import pandas as pd
 
 from ..arrays import Floats, Integers
 from ..data.table import Table
-from ..data.times import DateOrder, date_columns
+from ..data.times import DAY, DateOrder, date_columns
 from ..theory import learners
 from .bettors import previous_rows
 from .forecasts import Forecasts
@@ -42,7 +42,7 @@ def later_dates(forecasts: Forecasts, options: Options) -> list[LaterDates]:
     for name, order, times in date_columns(spare, options.dates, forecasts.facts.are_dates):
         ends = times[rows]
         given = ~np.isnan(ends)
-        slack = 86_400e6 * forecasts.facts.are_dates  # a date stands for its whole day
+        slack = DAY * forecasts.facts.are_dates  # a date stands for its whole day
         if given.any() and (ends + slack >= sample.times)[given].mean() >= 0.9:
             ahead = np.where(np.isinf(following), ends > sample.times, ends >= following)
             if ahead[given].mean() > 0.02:
@@ -77,7 +77,7 @@ def shared_outcomes(forecasts: Forecasts, options: Options) -> list[str]:
 
 def one_outcome(forecasts: Forecasts) -> bool:
     """Whether every settled event came out the same way, against long odds."""
-    firsts = _settled_events(forecasts)
+    firsts = forecasts.settled_events()
     outcome = forecasts.payoffs[:, firsts].argmax(axis=0)
     return len(firsts) > 1 and not np.ptp(outcome) and -np.log(forecasts.middle[outcome[0], firsts[1:]]).sum() > 7
 
@@ -111,7 +111,7 @@ def one_outcome_lately(forecasts: Forecasts) -> float | None:
 
     That is how a file ends if it holds only the questions that were resolved in time.
     """
-    firsts = _settled_events(forecasts)
+    firsts = forecasts.settled_events()
     outcome = forecasts.payoffs[:, firsts].argmax(axis=0)
     others = np.flatnonzero(outcome != outcome[-1:])
     if not len(others):
@@ -122,7 +122,7 @@ def one_outcome_lately(forecasts: Forecasts) -> float | None:
 
 
 def delay_follows_outcome(forecasts: Forecasts) -> bool:
-    firsts = _settled_events(forecasts)
+    firsts = forecasts.settled_events()
     delays = (forecasts.resolved - forecasts.times)[firsts]
     firsts, delays = firsts[np.isfinite(delays)], delays[np.isfinite(delays)]
     if len(firsts) < 2 or not np.ptp(delays):
@@ -182,11 +182,6 @@ def _like_revisions(
     strangers = previous_rows(sample.payoffs.argmax(axis=0))[later]
     moves, usual = (np.mean((sample.middle[:, later] - sample.middle[:, each]) ** 2) for each in (earlier, strangers))
     return bool(not coarse and len(sizes) > 3 and moves < 0.5 * usual)
-
-
-def _settled_events(forecasts: Forecasts) -> Integers:
-    firsts = np.sort(np.unique(forecasts.events, return_index=True)[1])
-    return np.asarray(firsts[forecasts.settled[firsts]])
 
 
 def _residuals(forecasts: Forecasts) -> Floats:

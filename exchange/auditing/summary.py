@@ -48,7 +48,7 @@ def assumptions(options: Options, forecasts: Forecasts) -> str:
         known = f"after {name!r}"
     elif options.known_after not in (None, "next"):
         known = f"from {options.known_after} after {last}"
-    elif options.known_after is None and options.deadline not in (None, "none"):
+    elif options.known_after is None and options.has_deadline:
         known = "after its deadline"
     elif np.isinf(forecasts.resolved).all():
         known = "only at the end of the file"

@@ -46,7 +46,7 @@ def read_resolved(
         if options.leads and options.time:
             last = _for_whole_days(table, options, options.time, stamps, events)
         ends = last + _duration(options.known_after or "next", "known_after", stamps, table.origin)
-    elif options.deadline not in (None, "none"):
+    elif options.has_deadline:
         ends = read_deadlines(table, options, stamps, events)
     else:
         ends = np.full(len(events), np.inf) if revised else last

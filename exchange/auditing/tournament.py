@@ -55,8 +55,7 @@ class Tournament:
 
     def audit(self, name: str) -> Audit:
         """As if it were alone in the file, and so with no allowance for the number of forecasters."""
-        if name not in self._rows:
-            raise InputError(f"no forecaster {name!r}; {suggest(name, self._rows)}")
+        self._check_known(name)
         return Audit(self.forecasts.take(self._rows[name]), self.options)
 
     def finding(self) -> str:
@@ -102,9 +101,7 @@ class Tournament:
 
     def difference(self, first: str, second: str) -> pd.DataFrame:
         """One comparison as the questions came. The intervals all hold at once."""
-        for name in first, second:
-            if name not in self._rows:
-                raise InputError(f"no forecaster {name!r}; {suggest(name, self._rows)}")
+        self._check_known(first, second)
         rounds = self._rounds(first, second)
         figures = self._intervals(rounds, last_only=False) if len(rounds) else np.zeros((3, 0))
         columns = dict(zip(("difference", "low", "high"), figures, strict=True))
@@ -136,6 +133,11 @@ class Tournament:
 
         write_folder(folder, self.options, self.to_json(), {"verdicts": self.verdicts, "comparisons": self.comparisons})
         tournament_page(self, of_tournament(self)).save(folder / "report.html")
+
+    def _check_known(self, *names: str) -> None:
+        for name in names:
+            if name not in self._rows:
+                raise InputError(f"no forecaster {name!r}; {suggest(name, self._rows)}")
 
     @cached_property
     def _scores(self) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from mypy_extensions import i64
 
 
 class Entry:
-    """Something that a IntMap can hold."""
+    """Something that an IntMap can hold."""
 
     def __init__(self, key: i64) -> None:
         self.key = key

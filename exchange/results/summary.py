@@ -87,10 +87,8 @@ def _table(findings: list[Finding]) -> list[str]:
 
 
 def _refutation(simulation: Simulation, name: str) -> int | None:
-    if (
-        simulation.recording is not None and simulation.recording[0] == name
-    ):  # it has quotes, and announces no probability
-        return None
+    if simulation.recording is not None and simulation.recording[0] == name:
+        return None  # it has quotes, and announces no probability
     pairs = enumerate(zip(simulation.evidence.prices[name], simulation.world.history.tolist(), strict=False), 1)
     return next((step for step, (prices, outcome) in pairs if prices[outcome] == 0), None)
 

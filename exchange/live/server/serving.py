@@ -156,12 +156,12 @@ def _play(
 def _is_same_run(packed: PackedScenario, journal: Journal) -> bool:
     """A fingerprint from format 1 is of tables that have since been migrated, so there the files are compared."""
     folder = journal.path.parent
-    stored = PackedScenario.read(folder, sources.read(folder / "scenario.toml")[0])
-    if stored.tables.get("format") != 1:
+    tables = sources.read(folder / "scenario.toml")[0]
+    if tables.get("format") != 1:
         return bool(journal.header["scenario"] == packed.fingerprint())
-    for key in migrate(stored.tables) & idle_keys(stored.tables):
-        stored.tables["market"].pop(key, None)
-    return (stored.tables, stored.files) == (packed.tables, packed.files)
+    for key in migrate(tables) & idle_keys(tables):
+        tables["market"].pop(key, None)
+    return tables == packed.tables and PackedScenario.read(folder, tables).files == packed.files
 
 
 def _unfinished(folder: Path) -> bool:

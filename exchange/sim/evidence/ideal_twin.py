@@ -35,11 +35,20 @@ class IdealTwin:
         if (market := self.market) is None or not market.log_capital > -math.inf:
             return
         world, prices = self.seat.world, market.prices.tolist()
-        bids = [((price, math.inf),) if price > 0 else () for price in prices]
-        asks = [((max(price, LEAST_IDEAL_ASK), math.inf),) for price in prices]
-        known = world.exchange.tree.outcomes, world.history, market.layout, market.prices.copy()
-        account = market.positions.copy(), market.cash, market.wealth.copy(), 0.0
-        situation = Situation(*known, [*bids], [*asks], *account, self.seat.signals, self.rng)
+        situation = Situation(
+            outcomes=world.exchange.tree.outcomes,
+            history=world.history,
+            layout=market.layout,
+            forecast=market.prices.copy(),
+            bid_levels=[((price, math.inf),) if price > 0 else () for price in prices],
+            ask_levels=[((max(price, LEAST_IDEAL_ASK), math.inf),) for price in prices],
+            holdings=market.positions.copy(),
+            cash=market.cash,
+            wealth=market.wealth.copy(),
+            floor=0.0,
+            news=self.seat.signals,
+            rng=self.rng,
+        )
         market.trade(situation.ask_rule(self.sceptic.targets), scale_down=True)
 
     def revalue(self, outcome: int | None) -> None:
