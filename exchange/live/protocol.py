@@ -13,11 +13,9 @@ from msgspec import Meta, Struct
 
 from ..core.codes import NEVER
 from ..core.refusals import Rejected
+from .payloads import NOT_JSON
 
 VERSION = 1
-MAX_REQUEST_BYTES = 2**20
-MAX_REPLY_BYTES = 4 * 2**20
-MAX_PACKET_BYTES = MAX_REPLY_BYTES + 2**16  # a broker closes the connection that sends more
 MAX_BATCH = 1000
 MAX_ROWS = 1000  # of a book's levels, of trades or of fills, in one message
 
@@ -235,6 +233,7 @@ class Hello(Query):
     again: bool = False
     quiet: bool = False  # it reads neither the feed nor messages of fills
     ahead: bool = False  # it wants its turns to bring the answers to its usual queries
+    spawned: bool = False  # it ends with the server's process
 
 
 class Done(Request):
@@ -263,7 +262,6 @@ OPS = {
 }
 # Lax, so that "nan" and "inf" pass for numbers, which JSON lacks.
 _REQUESTS: Any = msgspec.json.Decoder(Union[*OPS.values()], strict=False)
-NOT_JSON = msgspec.DecodeError, UnicodeError, RecursionError
 
 
 class _Envelope(Struct):

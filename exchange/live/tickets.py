@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from ..errors import InputError, WriteError, check_format
-from .protocol import NOT_JSON
+from .payloads import NOT_JSON
 
 FORMAT = 1
 FOLDER = Path(".tickets")

@@ -15,7 +15,7 @@ from live_rig import PATIENCE, on_embedded, on_mosquitto, until
 from scenes import iid, office, scene
 
 import exchange
-from exchange.live import protocol, tickets
+from exchange.live import payloads, protocol, tickets
 from exchange.live.mqtt import launch, mosquitto
 from exchange.live.server import inbox
 from exchange.live.server.remote_seat import RemoteSeat, attempt
@@ -88,13 +88,13 @@ def test_bad_requests_get_named_refusals_and_repeats_take_effect_once(rig):
         b'{"op": "_seat", "id": 9}': "unknown_op",
         b'{"op": "cash", "id": 9, "v": 2}': "bad_version",
         b'{"op": "cash", "id": 9, "run": "old"}': "wrong_run",
-        b" " * (protocol.MAX_REQUEST_BYTES + 1): "too_large",
+        b" " * (payloads.MAX_REQUEST_BYTES + 1): "too_large",
     }
     for payload, reason in bad.items():
         before = len(ann.of("reply"))
         ann.send(payload)
         assert until(lambda: ann.of("reply")[before:])[0]["refused"]["reason"] == reason  # noqa: B023
-    ann.send(b" " * (protocol.MAX_PACKET_BYTES + 1))  # costs it the connection
+    ann.send(b" " * (payloads.MAX_PACKET_BYTES + 1))  # costs it the connection
     assert eve.ask("buy", **ORDER)["refused"]["reason"] == "not_your_turn"
     assert ann.ask("buy", step=2, **ORDER)["refused"]["reason"] == "too_late"
     assert ann.ask("batch", commands=[{"op": "buy", **ORDER}] * 1001)["refused"]["reason"] == "malformed"

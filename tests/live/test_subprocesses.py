@@ -16,8 +16,9 @@ def test_a_helper_leaves_standard_input_unread_and_still_ends_with_its_parent(tm
     (tmp_path / "helpers/idle.py").write_text(HELPER)
     monkeypatch.syspath_prepend(tmp_path)
     monkeypatch.setattr(subprocesses, "__package__", "helpers")
-    child = subprocesses.Child("idle", "orders")
+    child = subprocesses.Child("idle")
     try:
+        child.order("orders")
         assert child.answer() == ["orders", True]
         child.process.stdin.close()  # as the parent's death does
         assert child.process.wait(30) == 3

@@ -9,7 +9,8 @@ import msgspec
 
 from ...errors import InputError
 from ..mqtt.connection import Connection
-from ..protocol import MAX_REQUEST_BYTES, NOT_JSON, VERSION, encode
+from ..payloads import MAX_REQUEST_BYTES, NOT_JSON
+from ..protocol import VERSION, encode
 from ..tickets import Ticket
 
 REPEAT_SECONDS = 0.5
@@ -28,12 +29,14 @@ class Dismissed(InputError):
 
 
 class Session:
-    def __init__(self, ticket: Ticket, patience_seconds: float = PATIENCE_SECONDS) -> None:
+    def __init__(self, ticket: Ticket, patience_seconds: float = PATIENCE_SECONDS, spawned: bool = False) -> None:
         self.ticket = ticket
         self.patience_seconds = patience_seconds
         self.turns: dict[object, Message] = {}  # the newest of each kind and question that has not been played
         self.end: Message | None = None
         self._greeting = {"client": secrets.token_hex(8), "quiet": True, "ahead": True}
+        if spawned:
+            self._greeting["spawned"] = True
         self._done = 0, b""  # the latest turn that it has finished, and what it sent then
         self._run: str | None = None
         self._last_turn = 0

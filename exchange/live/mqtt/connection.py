@@ -14,16 +14,17 @@ from typing import cast
 
 import aiomqtt
 from aiomqtt.exceptions import MqttConnectError
-from paho.mqtt.client import Client, MQTTMessage
+from paho.mqtt.client import Client
 
 from ...errors import InputError
 from ..tickets import Ticket
+from . import packets
 
 RETRY_SECONDS = 0.1
 SOCKET_SECONDS = 5.0
 KEEPALIVE_SECONDS = 30
 TEND_SECONDS = 0.2
-MOST_AT_ONCE = 200  # messages
+NOT_YET = BlockingIOError, ssl.SSLWantReadError, ssl.SSLWantWriteError
 _SILENT = logging.Logger("mqtt", logging.CRITICAL)
 
 
@@ -33,8 +34,8 @@ class Connection:
     It runs within `wait`, and calls `deliver` from there. While the owner is busy, as in a long turn, a thread calls
     `wait` now and then, so that pings go out. Hold `lock` to keep that thread away from what `deliver` changes.
 
-    aiomqtt looks after the connection. Messages use its paho client directly, and its event loop runs only now and
-    then, as these would double the cost of a round trip.
+    aiomqtt looks after the connection, and its event loop runs only now and then. Messages are read from its socket
+    and written to it here, since going through it and paho would double the cost of a round trip.
     """
 
     def __init__(
@@ -53,6 +54,8 @@ class Connection:
         self._loop.set_exception_handler(lambda loop, context: None)  # aiomqtt leaves failed futures behind
         self._waiting, self._ran_at = False, 0.0
         self._arrived: deque[tuple[str, bytes]] = deque()
+        self._unread = bytearray()  # the start of a packet
+        self._for_paho = bytearray()  # whole packets that are not messages
         self._paho: Client
         self._task = self._loop.create_task(self._stay_connected())
         self.lock = threading.RLock()
@@ -89,13 +92,48 @@ class Connection:
             self._task.result()
 
     def _read(self, seconds: float) -> None:
-        for _ in range(MOST_AT_ONCE if self.down_since is None else 0):  # so that nothing waits behind a flood
-            channel = self._paho.socket()
-            decrypted = isinstance(channel, ssl.SSLSocket) and channel.pending()
-            if channel is None or not (decrypted or select.select([channel], [], [], seconds)[0]):
-                break
+        """Only so much at a time, so that nothing waits behind a flood. That is more than a TLS record holds."""
+        channel = self._paho.socket()
+        if self.down_since is not None or channel is None or not select.select([channel], [], [], seconds)[0]:
+            return
+        if not self._receive() or self._for_paho:
             self._paho.loop_read()
-            seconds = 0
+
+    def _receive(self) -> bool:
+        """Sort what has come into messages and paho's packets. Returns False if the connection has broken."""
+        try:
+            data = cast(socket.socket, self._paho.socket()).recv(packets.READ_BYTES)
+            self._unread += data
+            while self._unread and (found := packets.take(self._unread)):
+                packet, start = found
+                if packet[0] == packets.PLAIN:
+                    topic, end = packets.topic_of(packet, start)
+                    self._arrived.append((topic, packet[end:]))
+                    self._wake()
+                elif packet[0] >> 4 != packets.PUBLISH:  # a retained message may be from any earlier run
+                    self._for_paho += packet
+        except NOT_YET:
+            return True
+        except (OSError, ValueError):
+            self._break()
+            return False
+        return bool(data)
+
+    def _feed_paho(self, size: int) -> bytes:
+        """It reads with this, in place of its socket."""
+        if not self._for_paho and self._receive() and not self._for_paho:
+            raise BlockingIOError
+        data = bytes(self._for_paho[:size])
+        del self._for_paho[:size]
+        if self._for_paho:
+            self._loop.call_soon(self._paho.loop_read)  # it takes one packet at a time
+        return data
+
+    def _break(self) -> None:
+        """The next read fails, and so paho learns of it."""
+        if (channel := self._paho.socket()) is not None:
+            with suppress(OSError):
+                socket.socket.shutdown(cast(socket.socket, channel), socket.SHUT_RDWR)
 
     def open(self) -> None:
         """Wait for the first attempt to connect, and raise if it fails."""
@@ -117,16 +155,23 @@ class Connection:
         """Returns once the message is written. With no connection it is dropped, so nothing queues here."""
         with self.lock:
             if self.down_since is None:
-                self._write(topic, payload)
+                self._write(packets.publication(topic, payload))
 
-    def _write(self, topic: str, payload: bytes) -> None:
-        paho, deadline = self._paho, time.monotonic() + SOCKET_SECONDS
-        paho.publish(topic, payload)
-        while paho.want_write() and (channel := paho.socket()) is not None:
-            if not select.select([], [channel], [], max(0, deadline - time.monotonic()))[1]:
-                with suppress(OSError):  # the broker has stopped reading, so make the next write fail
-                    socket.socket.shutdown(cast(socket.socket, channel), socket.SHUT_RDWR)
-            paho.loop_write()
+    def _write(self, packet: bytes) -> None:
+        paho, rest, deadline = self._paho, memoryview(packet), time.monotonic() + SOCKET_SECONDS
+        while (channel := cast(socket.socket | None, paho.socket())) is not None:
+            try:
+                if paho.want_write():  # a ping, of which a part may have gone
+                    paho.loop_write()
+                elif not (rest := rest[channel.send(rest) :]):
+                    return None
+            except NOT_YET:
+                pass
+            except OSError:
+                break
+            if paho.socket() and not select.select([], [channel], [], max(0, deadline - time.monotonic()))[1]:
+                break  # the broker has stopped reading
+        self._break()
 
     def close(self) -> None:
         async def finish() -> None:
@@ -144,11 +189,12 @@ class Connection:
         while True:
             client = self._new_client()
             self._paho = paho = client._client
-            paho.on_message = self._on_message
+            self._unread, self._for_paho = bytearray(), bytearray()
+            paho._sock_recv = self._feed_paho  # type: ignore[method-assign, assignment]
             try:
                 async with client:
                     await client.subscribe([(topic, 0) for topic in self.topics])
-                    paho.on_socket_register_write = paho.on_publish = None  # so that it writes at once
+                    paho.on_socket_register_write = None  # so that it writes at once
                     self.down_since, self.denied = None, False
                     self.connections += 1
                     self._wake()
@@ -177,11 +223,6 @@ class Connection:
             socket_options=[(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)],  # or a round trip takes 90 ms
             logger=_SILENT,
         )
-
-    def _on_message(self, client: object, data: object, message: MQTTMessage) -> None:
-        if not message.retain:  # a retained message may be from any earlier run
-            self._arrived.append((message.topic, bytes(message.payload)))
-            self._wake()
 
     def _lose(self, why: str) -> None:
         self.trouble = why

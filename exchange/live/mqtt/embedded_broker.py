@@ -15,6 +15,7 @@ import logging
 import socket
 import time
 import warnings
+from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
 from typing import Any
@@ -26,13 +27,13 @@ from amqtt.errors import AMQTTError, CodecError, MQTTError, NoDataError
 from amqtt.mqtt.connack import NOT_AUTHORIZED, UNACCEPTABLE_PROTOCOL_VERSION, ConnackPacket
 from amqtt.mqtt.connect import ConnectPacket
 from amqtt.mqtt.puback import PubackPacket
-from amqtt.mqtt.publish import PublishPacket
 
-from ..protocol import MAX_PACKET_BYTES
+from ..payloads import MAX_PACKET_BYTES
 from ..subprocesses import take_orders
 from ..tickets import SERVER, Ticket
+from .packets import DISCONNECT, PLAIN, PUBLISH, QOS_1, QOS_2, READ_BYTES, extent, publication, take, topic_of
 
-PUBLISH, DISCONNECT, QOS_1, QOS_2, REFUSED_SUBSCRIPTION, MQTT_3_1_1 = 3, 14, 2, 4, 0x80, 4
+REFUSED_SUBSCRIPTION, MQTT_3_1_1 = 0x80, 4
 MAX_CONNECT_BYTES = 4096
 MAX_STRANGERS = 256  # connections that have not logged in yet
 LOGIN_SECONDS = 5
@@ -43,21 +44,44 @@ MOST_HOLD_SECONDS = 0.05  # of a request, since some get no reply
 BROKEN = (OSError, EOFError, TimeoutError, ValueError, AMQTTError, CodecError, MQTTError, NoDataError)
 
 
-async def read_packet(stream: asyncio.StreamReader, most_bytes: int) -> tuple[bytearray, bytes]:
-    """The fixed header and the rest."""
-    header, size = bytearray(await stream.readexactly(1)), 0
-    for shift in 0, 7, 14, 21:
-        header += await stream.readexactly(1)
-        size |= (header[-1] & 127) << shift
-        if header[-1] < 128:
-            break
-    if size > most_bytes or header[-1] > 127:
-        raise ValueError("too large")
-    return header, await stream.readexactly(size)
+class PacketReader(asyncio.StreamReader):
+    def __init__(self) -> None:
+        super().__init__()
+        self._unread = bytearray()
+        self._shortcut: Callable[[bytes], bool] | None = None
+
+    async def packet(self, most_bytes: int, shortcut: Callable[[bytes], bool] | None = None) -> tuple[bytes, int]:
+        """The next one, and where its body starts.
+
+        While nothing is waiting, what comes is first offered to `shortcut`. If that takes it, no task has to wake.
+        """
+        while (found := take(self._unread, most_bytes)) is None:
+            self._shortcut = None if self._unread else shortcut
+            try:
+                data = await self.read(READ_BYTES)
+            finally:
+                self._shortcut = None
+            if not data:
+                raise EOFError
+            self._unread += data
+        return found
+
+    def feed_data(self, data: Any) -> None:
+        if self._shortcut is None or not self._shortcut(data):
+            self._shortcut = None
+            super().feed_data(data)
 
 
-def publication(topic: str, payload: bytes) -> bytes:
-    return bytes(PublishPacket.build(topic, payload, None, False, 0, False).to_bytes())
+class Receiver(asyncio.StreamReaderProtocol, asyncio.BufferedProtocol):
+    """Connections share a buffer, since asyncio would allocate 256 KiB for each read."""
+
+    buffer = memoryview(bytearray(READ_BYTES))
+
+    def get_buffer(self, sizehint: int) -> memoryview:
+        return self.buffer
+
+    def buffer_updated(self, nbytes: int) -> None:
+        self.data_received(bytes(self.buffer[:nbytes]))
 
 
 class GatedStream(StreamWriterAdapter):  # type: ignore[misc]
@@ -78,35 +102,51 @@ class GatedStream(StreamWriterAdapter):  # type: ignore[misc]
         if data or size == 0:
             return data
         try:
-            header, body = await read_packet(self.stream, MAX_PACKET_BYTES)
-            while header[0] >> 4 == PUBLISH:
-                await self._publish(header, body)
-                header, body = await read_packet(self.stream, MAX_PACKET_BYTES)
+            while True:
+                packet, start = await self.stream.packet(MAX_PACKET_BYTES, self._pass_on)
+                if packet[0] >> 4 != PUBLISH:
+                    break
+                await self._publish(packet, start)
         except BROKEN:
             self.writer.transport.abort()
             self.stream.set_exception(ConnectionResetError())
             raise ConnectionResetError from None
-        if header[0] >> 4 == DISCONNECT:
+        if packet[0] >> 4 == DISCONNECT:
             self.will = None
         await asyncio.sleep(PAUSE_SECONDS)
-        self.packet = BufferReader(header + body)
+        self.packet = BufferReader(packet)
         return await self.read(size)
 
-    async def _publish(self, header: bytearray, body: bytes) -> None:
+    def _pass_on(self, data: bytes) -> bool:
+        """If this is just one plain message, and there is no reason to hold it."""
+        if data[0] != PLAIN or self.ahead >= MOST_AHEAD or self._is_server_behind():
+            return False
+        try:
+            if (found := extent(data)) is None or found[1] != len(data):
+                return False
+            topic = self._allowed_topic(data, found[0])[0]
+        except ValueError:
+            return False
+        self.ahead += self.ticket is not self.gate.server
+        self.gate.deliver(self.ticket, topic, data)
+        return True
+
+    async def _publish(self, packet: bytes, start: int) -> None:
         """It goes on at QoS 0, and is not retained."""
-        end = 2 + int.from_bytes(body[:2])
-        topic = body[2:end].decode()
-        if header[0] & QOS_2 or end > len(body) or not self.gate.may_publish(self.ticket, topic):
-            raise ValueError("not allowed")
+        topic, end = self._allowed_topic(packet, start)
         if self.ticket is not self.gate.server:
             await self._wait_for_server()
-        if header[0] & QOS_1:
-            self.write(PubackPacket.build(int.from_bytes(body[end : end + 2])).to_bytes())
-            self.gate.deliver(self.ticket, topic, publication(topic, body[end + 2 :]))
-        else:
-            header[0] = PUBLISH << 4
-            self.gate.deliver(self.ticket, topic, bytes(header) + body)
+        if packet[0] & QOS_1:
+            self.write(PubackPacket.build(int.from_bytes(packet[end : end + 2])).to_bytes())
+            end += 2
+        self.gate.deliver(self.ticket, topic, publication(topic, packet[end:]))
         await asyncio.sleep(0)
+
+    def _allowed_topic(self, packet: bytes, start: int) -> tuple[str, int]:
+        topic, end = topic_of(packet, start)
+        if packet[0] & QOS_2 or not self.gate.may_publish(self.ticket, topic):
+            raise ValueError("not allowed")
+        return topic, end
 
     async def _wait_for_server(self) -> None:
         """Until it has nearly caught up with this seat, and has read what was sent to it."""
@@ -114,8 +154,12 @@ class GatedStream(StreamWriterAdapter):  # type: ignore[misc]
         while self.ahead >= MOST_AHEAD and time.monotonic() < deadline:
             await asyncio.sleep(PAUSE_SECONDS)
         self.ahead = self.ahead + 1 if self.ahead < MOST_AHEAD else 1
-        while (server := self.gate.connections.get(self.gate.server.username)) and server.is_behind():
+        while self._is_server_behind():
             await asyncio.sleep(PAUSE_SECONDS)
+
+    def _is_server_behind(self) -> bool:
+        server = self.gate.connections.get(self.gate.server.username)
+        return server is not None and server.is_behind()
 
     def is_behind(self) -> bool:
         return not self.writer.is_closing() and self.writer.transport.get_write_buffer_size() > 0
@@ -161,14 +205,14 @@ class Gate(Broker):  # type: ignore[misc]
                 if connection.ahead and topic == connection.ticket.topics.private:
                     connection.ahead -= 1
 
-    async def accept(self, stream: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def accept(self, stream: Any, writer: asyncio.StreamWriter) -> None:
         self.strangers[writer] = None
         if len(self.strangers) > MAX_STRANGERS:
             next(each for each in self.strangers if not each.is_closing()).transport.abort()
         with suppress(*BROKEN):
             async with asyncio.timeout(LOGIN_SECONDS):
-                header, body = await read_packet(stream, MAX_CONNECT_BYTES)
-            connect = await ConnectPacket.from_stream(BufferReader(header + body))
+                packet, _ = await stream.packet(MAX_CONNECT_BYTES)
+            connect = await ConnectPacket.from_stream(BufferReader(packet))
             if connect.proto_level != MQTT_3_1_1:
                 writer.write(ConnackPacket.build(0, UNACCEPTABLE_PROTOCOL_VERSION).to_bytes())
             elif (ticket := self._ticket_of(connect)) is None:
@@ -213,7 +257,9 @@ async def main(orders: dict[str, Any]) -> None:
             problem = str(error.strerror).partition(" (while")[0]
             continue
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        server = await asyncio.start_server(gate.accept, sock=listener)
+        server = await asyncio.get_running_loop().create_server(
+            lambda: Receiver(PacketReader(), gate.accept), sock=listener
+        )
         print(json.dumps({"port": listener.getsockname()[1]}), flush=True)
         await server.serve_forever()
     print(json.dumps({"problem": problem}), flush=True)

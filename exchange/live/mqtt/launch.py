@@ -42,8 +42,8 @@ class Embedded:
         self.child.stop()
 
     def _start(self, ports: list[int]) -> None:
-        orders = {"host": self.host, "ports": ports, "tickets": msgspec.to_builtins(self.tickets)}
-        self.child = Child("mqtt.embedded_broker", orders)
+        self.child = Child("mqtt.embedded_broker")
+        self.child.order({"host": self.host, "ports": ports, "tickets": msgspec.to_builtins(self.tickets)})
         answer = self.child.answer() or {"problem": "the broker's process ended"}
         if "problem" in answer:
             self.close()

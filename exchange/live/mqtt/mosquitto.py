@@ -13,7 +13,7 @@ import msgspec
 from ...errors import InputError
 from ...scenario.scenario import Scenario
 from ...scenario.sources import Source
-from ..protocol import MAX_PACKET_BYTES
+from ..payloads import MAX_PACKET_BYTES
 from ..server import roster
 from ..tickets import SERVER, Ticket, draw_up, issued, parse_broker, previous, save, username, write_secret
 

@@ -87,7 +87,10 @@ class Dispatcher:
         )
         if new:
             self.recorder.record(name, request, payload, self.exchange.time)
-        self.recorder.mark()
+        if isinstance(request, ops.Hello):
+            self.recorder.mark()
+        else:
+            self.recorder.mark_for_seat()
         outcome = attempt(lambda query: self._query(name, query), request)
         if "refused" in outcome and (why_late := self._lateness(request)) is not None:
             outcome = {"refused": ops.plain(why_late)}
@@ -107,7 +110,7 @@ class Dispatcher:
         return True
 
     def tell_turn(self, turn: Turn) -> None:
-        self.recorder.mark(always=True)
+        self.recorder.mark_for_seat(always=True)
         view = self.remotes[turn.name].view()
         message = {
             "type": "turn",
@@ -151,6 +154,11 @@ class Dispatcher:
             self.recorder.mark()
             self.inboxes.send(None, encode(message))
 
+    def snapshot(self) -> dict[str, Any]:
+        if not self._is_feed_read():
+            self.feed.next()
+        return self.feed.snapshot()
+
     def _is_feed_read(self) -> bool:
         return self.onlookers or not all(remote.quiet for remote in self.remotes.values())
 
@@ -188,16 +196,14 @@ class Dispatcher:
     def _query(self, name: str, request: ops.Query) -> Any:
         remote = self.remotes[name]
         if isinstance(request, ops.Snapshot):
-            if not self._is_feed_read():
-                self.feed.next()
-            return self.feed.snapshot()
+            return self.snapshot()
         if not isinstance(request, ops.Hello):
             if remote.ahead and (turn := self.turn) is not None and turn.name == name and not turn.commands:
                 self.habits[name].note(turn.kind, request)
             return remote.query(request)
         if request.again and remote.client != request.client:
             raise Rejected("seat_taken", f"another client has joined as {name}")
-        remote.quiet, remote.ahead = request.quiet, request.ahead
+        remote.quiet, remote.ahead, remote.spawned = request.quiet, request.ahead, request.spawned
         progress = {"run": self.run, "step": self.world.step, "last_id": remote.last_id, "fills": remote.fill_count}
         return progress if request.again else self.welcomes[name] | progress
 

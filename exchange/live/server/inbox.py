@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from ...core.refusals import Rejected
 from ..mqtt.connection import Connection
-from ..protocol import MAX_REQUEST_BYTES
+from ..payloads import MAX_REQUEST_BYTES
 from ..tickets import SERVER, Ticket
 from .remote_seat import refusal
 

@@ -9,6 +9,8 @@ from .journal import Entry, Journal
 from .remote_seat import RemoteSeat
 from .restarts import Restarts
 
+MOST_GROUPED_WAITS = 100
+
 
 class Recorder:
     """A run stops at numbered waits for the outside. Resuming feeds each wait what it got the first time."""
@@ -22,6 +24,8 @@ class Recorder:
         self.remotes = remotes
         self.restarts = restarts
         self.wait = 0
+        self.may_group = False  # whether seats hear nothing of outcomes within a step, and nobody else hears anything
+        self._flushed = 0, 0  # the step and the wait of the latest mark
         self._marked = 0  # the last wait that the journal has an entry for
         self._events = 0  # how many its checksums cover
 
@@ -65,6 +69,14 @@ class Recorder:
         if self._events != self.exchange.event_count or (always and self._marked != self.wait):
             self.journal.append(self._entry(None, None))
         self.journal.flush()
+        self._flushed = self.simulation.world.step, self.wait
+
+    def mark_for_seat(self, always: bool = False) -> None:
+        """Spawned agents end with the server, so among them a resumed run can play a step's last turns again."""
+        step, wait = self._flushed
+        grouped = self.may_group and step == self.simulation.world.step and self.wait < wait + MOST_GROUPED_WAITS
+        if not (grouped and all(remote.spawned for remote in self.remotes.values())):
+            self.mark(always)
 
     def _apply(self, name: str, request: ops.Request, payload: bytes, time: int) -> bytes | None:
         self.exchange.advance(time)

@@ -17,7 +17,8 @@ from ...sim.tape import as_fill
 from ...sim.views.trading import View
 from .. import protocol as ops
 from .. import situations
-from ..protocol import BAD_REQUEST, ENVELOPE, MAX_REPLY_BYTES, MAX_ROWS, encode, plain
+from ..payloads import MAX_REPLY_BYTES
+from ..protocol import BAD_REQUEST, ENVELOPE, MAX_ROWS, encode, plain
 from .standins import RemoteForecaster, RemoteTrader
 
 KEPT_REPLIES = 1000
@@ -55,7 +56,7 @@ class RemoteSeat:
         self.exchange = self.seat.world.exchange
         self.cancels_on_disconnect = False
         self.client = ""  # the name that the seat's latest process gave itself
-        self.quiet = self.ahead = False  # as it said in its hello
+        self.quiet = self.ahead = self.spawned = False  # as it said in its hello
         self.last_id = 0
         self.fill_count = 0
         self._fills: deque[dict[str, Any]] = deque(maxlen=KEPT_FILLS)

@@ -58,7 +58,7 @@ class Screen:
 
     def _books(self) -> Table:
         rows = []
-        for book in list(self.pacer.dispatcher.feed.books.values())[: self.rows]:
+        for book in self.pacer.dispatcher.snapshot()["books"][: self.rows]:
             (bid, bid_size), (ask, ask_size) = (
                 self._level(*book[side][0]) if book[side] else ("", "") for side in ("bids", "asks")
             )

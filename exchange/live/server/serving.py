@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, closing
 from functools import partial
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -117,7 +118,10 @@ def _play(
     welcomes = {name: roster.welcome(scenario, remote, options) for name, remote in remotes.items()}
     recorder = Recorder(simulation, journal, remotes, Restarts(simulation, options.trust_restarts, say))
     pacer = Pacer(Dispatcher(resources.inboxes, recorder, welcomes), options, resources.chores)
-    pacer.dispatcher.onlookers = options.broker is not None or sys.stderr.isatty()  # the screen shows the feed
+    pacer.dispatcher.onlookers = options.broker is not None
+    recorder.may_group = not (resources.awaited or simulation.setup.news or options.broker or options.step_seconds)
+    for module in "pandas", "pyarrow.parquet":  # for the run folder, while the seats are still on their way
+        import_module(module)
     pacer.open()
     simulation.start()
     if options.step_seconds is not None:  # the clock cannot stop for a remote sceptic's ideal twin

@@ -1,41 +1,31 @@
-"""Starts a scenario's remote agents as processes of their own. Run as a module, it is one of those."""
-
-import json
-import math
-import os
-import sys
-from pathlib import Path
+"""Starts a scenario's remote agents as processes of their own."""
 
 import msgspec
 
 from ...errors import AgentError, InputError
 from ...scenario.scenario import Scenario
-from ..client.agent_loader import AgentLoader
-from ..client.connect import join
-from ..client.session import Dismissed, Session
-from ..subprocesses import Child, take_orders
+from ..subprocesses import FAILED, Child
 from ..tickets import Ticket, login
 from . import roster
 
-FAILED = 1
-
 
 class Spawned:
-    """A seat that names no kind is left for someone else to take."""
+    """A seat that names no kind is left for someone else to take. The processes load while the broker starts."""
 
-    def __init__(self, scenario: Scenario, tickets: dict[str, Ticket]) -> None:
+    def __init__(self, scenario: Scenario) -> None:
         kinds = {name: roster.table_of(scenario, name).get("kind") for name in roster.kinds(scenario)}
         for name, kind in kinds.items():
             if not isinstance(kind, str | None):
                 raise InputError(
                     f'{scenario.participants.places[name]}.kind: to be spawned, it must be text: "file.py:Class"'
                 )
-        folder = str(scenario.builder.folder.resolve())
-        self.children = {
-            name: Child("server.spawning", [kind, msgspec.to_builtins(tickets[login(name)]), folder])
-            for name, kind in kinds.items()
-            if kind is not None
-        }
+        self.folder = str(scenario.builder.folder.resolve())
+        self.kinds = {name: kind for name, kind in kinds.items() if kind is not None}
+        self.children = {name: Child("client.spawned") for name in self.kinds}
+
+    def seat(self, tickets: dict[str, Ticket]) -> None:
+        for name, child in self.children.items():
+            child.order([self.kinds[name], msgspec.to_builtins(tickets[login(name)]), self.folder])
 
     def check(self) -> None:
         """An agent's exception stops the run, as it would in-process. A killed agent only leaves its seat."""
@@ -46,17 +36,3 @@ class Spawned:
     def close(self) -> None:
         for child in self.children.values():
             child.stop()
-
-
-if __name__ == "__main__":
-    kind, ticket, folder = take_orders()
-    with os.fdopen(os.dup(1), "w") as to_parent:
-        os.dup2(2, 1)  # what agents print must spoil neither that pipe nor --json
-        sys.stdout = sys.stderr
-        try:
-            join(AgentLoader(kind, Path(folder), {}), Session(msgspec.convert(ticket, Ticket), math.inf))
-        except Dismissed:
-            pass  # someone else has taken the seat
-        except (AgentError, InputError) as error:
-            print(json.dumps(str(error)[-4000:]), file=to_parent)
-            sys.exit(FAILED)

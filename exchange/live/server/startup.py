@@ -24,6 +24,7 @@ class Resources:
             stack.enter_context(closing(lock))
         elif self.awaited or options.broker is not None:  # spawned agents are handed their tickets
             raise InputError(f"another server is using the tickets in {folder}; give --tickets another folder")
+        spawned = stack.enter_context(closing(Spawned(scenario))) if options.spawn else None
         if options.broker is None:
             embedded = stack.enter_context(closing(launch.Embedded(address, folder, kinds)))
             issued = embedded.tickets
@@ -36,5 +37,6 @@ class Resources:
             launch.check_rules(issued)
         self.inboxes = Inboxes(issued)
         stack.enter_context(closing(self.inboxes.connection)).open()
-        if options.spawn:
-            self.chores.append(stack.enter_context(closing(Spawned(scenario, issued))).check)
+        if spawned is not None:
+            spawned.seat(issued)
+            self.chores.append(spawned.check)
