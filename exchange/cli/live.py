@@ -1,5 +1,6 @@
 """The commands for markets served over MQTT."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,8 @@ import typer
 from ..words import printable
 from .options import AsJson, Settings, overrides
 from .outcome import print_run
+
+YOUNG_OBJECTS = 50_000  # between collections of garbage. With the usual 700, they take a tenth of the start-up
 
 Scenario = Annotated[str, typer.Argument(help="A TOML file, a shipped name such as remote, or a run to resume.")]
 Tickets = Annotated[Path | None, typer.Option(metavar="DIR", help="The folder of tickets; by default, .tickets.")]
@@ -48,10 +51,12 @@ def serve(
 ) -> None:
     """Run a scenario whose remote agents join over MQTT."""
     given = dict(locals())
+    gc.set_threshold(YOUNG_OBJECTS)
     from ..live.server import serving
 
     keywords = {key: value for key, value in given.items() if key not in ("settings", "as_json")}
     print_run(lambda: serving.serve(**keywords, set=overrides(settings), say=say), as_json)
+    gc.freeze()  # or the exit would spend 0.1 s on collecting pandas
 
 
 def connect(

@@ -1,15 +1,17 @@
 """The requests that a seat can send, and the JSON that carries them. docs/protocol.md is their manual."""
 
-import math
 import re
 from collections.abc import Mapping
 from datetime import date, time
+from functools import cache
+from math import isfinite
 from numbers import Real
 from typing import Annotated, Any, Union
 
 import msgspec
 import numpy as np
 from msgspec import Meta, Struct
+from msgspec.structs import astuple
 
 from ..core.codes import NEVER
 from ..core.refusals import Rejected
@@ -245,10 +247,15 @@ class Done(Request):
 class Bye(Request): ...
 
 
+@cache
+def parameters(op: type[Request]) -> tuple[str, ...]:
+    """Its own fields."""
+    return op.__struct_fields__[:-ENVELOPE]
+
+
 def as_asked(query: Request) -> dict[str, Any]:
     """What tells one query from another, in a turn's `answers`."""
-    own = {key: getattr(query, key) for key in query.__struct_fields__[:-ENVELOPE]}
-    return {"op": query.__struct_config__.tag, **own}
+    return dict(zip(("op", *parameters(type(query))), (query.__struct_config__.tag, *astuple(query)), strict=False))
 
 
 def _descendants(base: type[Request]) -> list[type[Request]]:
@@ -300,18 +307,21 @@ def _explain(payload: bytes, problem: str) -> Unreadable:
     return refusal
 
 
+_AS_THEY_ARE, _NUMPYS = {int, str, bool, type(None)}, (np.ndarray, np.generic)
+
+
 def plain(value: Any) -> Any:
     """The same in JSON's types. Encoders write null for NaN, which as a price would mean a market order."""
     kind = type(value)
-    if kind is int or kind is str or kind is bool or value is None:
+    if kind in _AS_THEY_ARE:
         return value
     if kind is float:
-        return value if math.isfinite(value) else str(value)
+        return value if isfinite(value) else str(value)
     if kind is list or kind is tuple:
-        return [plain(item) for item in value]
+        return [item if type(item) is float and isfinite(item) else plain(item) for item in value]
     if kind is dict:
-        return {plain(key): plain(item) for key, item in value.items()}
-    if isinstance(value, np.ndarray | np.generic):
+        return {key if type(key) is str else plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, _NUMPYS):
         return plain(value.tolist())
     if isinstance(value, Rejected):
         lacking = {"shortfall_units": value.shortfall_units} if value.shortfall_units else {}

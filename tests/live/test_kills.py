@@ -9,10 +9,12 @@ from pathlib import Path
 
 import psutil
 import pytest
-from live_rig import PATIENCE, in_thread, on_mosquitto, until
+from live_rig import PATIENCE, in_thread, on_embedded, on_mosquitto, until
 from scenes import iid, kelly, office, scene, sticky
 
 import exchange
+from exchange.live.server.inbox import Inboxes
+from exchange.live.server.journal import Journal
 
 SCENARIO = """
 seed = 1
@@ -194,6 +196,42 @@ def test_a_resumed_run_keeps_its_options_and_waits_for_its_seats(rig):
 
 class Stop(BaseException):
     pass
+
+
+@on_embedded
+@pytest.mark.parametrize("news", [[], [{"accuracy": 0.8, "at": 0.5}]])
+def test_spawned_seats_share_flushes_and_a_power_cut_takes_nothing_that_was_acknowledged_or_revealed(
+    rig, monkeypatch, news
+):
+    seats = office(remote=True, spread=0.02, every=0.5), kelly(sticky(0.8), remote=True, every=0.5)
+    trader = {"name": "me", "kind": "punter", "outcome": "rain", "leverage": 0.1, "remote": True}
+    scenario = scene(sticky(0.8), *seats, trader, steps=6) | {"news": news}
+    on_disk, told, flush, send = [], [], Journal.flush, Inboxes.send
+
+    def flushing(journal):
+        on_disk.extend(journal._unwritten)
+        flush(journal)
+
+    def sending(inboxes, name, payload):
+        message = json.loads(payload)
+        send(inboxes, name, payload)
+        told.append((name, message, list(on_disk)))
+        if message["type"] == "turn" and (name, message["kind"], message["time"]) == ("kelly", "act", 4.5):
+            raise Stop  # what has not been flushed is lost
+
+    with monkeypatch.context() as watched:
+        watched.setattr(Journal, "flush", flushing)
+        watched.setattr(Inboxes, "send", sending)
+        with pytest.raises(Stop):
+            rig.serve(scenario, spawn=True, trust_restarts=True).result(PATIENCE)
+    orders = [(message, kept) for name, message, kept in told if name == "me" and type(message.get("result")) is int]
+    assert orders and all(json.loads(kept[-1].request)["id"] == message["id"] for message, kept in orders)
+    turns = [(message, kept[-1].wait) for _, message, kept in told if message["type"] == "turn"]
+    firsts = {(turn["step"], turn["time"] % 1 == 0.5 and bool(news)): (turn, wait) for turn, wait in reversed(turns)}
+    del firsts[1, False]  # nothing has been revealed by then
+    assert len(firsts) >= 3 and all(wait == turn["turn"] for turn, wait in firsts.values())
+    assert turns[-1][1] < turns[-1][0]["turn"] - 1  # so turns were lost
+    assert rig.serve(scenario).result(PATIENCE).to_json() == exchange.run(scenario).to_json()
 
 
 class Fickle(exchange.Agent):

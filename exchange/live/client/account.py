@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -100,10 +100,13 @@ class RemoteAccount:
 
     def _answered(self, op: str, fields: Message) -> Message | None:
         """The answer that came with the turn, if one did and no command has followed."""
-        if not self.turn.get("answers") or fields.get("question") != self.turn["question"]:
+        if not (answers := self.turn.get("answers")) or fields.get("question") != self.turn["question"]:
             return None
         asked = as_asked(OPS[op](**fields))
-        return next((each for each in self.turn["answers"] if each["query"] == asked), None)
+        for answer in answers:
+            if answer["query"] == asked:
+                return cast(Message, answer)
+        return None
 
     def situations(self, seen: Message, rng: np.random.Generator) -> dict[str, Situation]:
         return {name: situations.rebuild(each, self.questions.open[name].public, rng) for name, each in seen.items()}

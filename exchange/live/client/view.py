@@ -31,9 +31,20 @@ PROPERTIES = ("cash", "free_collateral", "reserve", "margin_call", "news")
 
 
 @cache
-def _parameters(op: str) -> Signature:
+def _signature(op: str) -> Signature:
     whole = signature(OPS[op])
     return whole.replace(parameters=[each for each in whole.parameters.values() if each.kind != each.KEYWORD_ONLY])
+
+
+@cache
+def _names(op: str, count: int, keywords: tuple[str, ...]) -> tuple[str, ...]:
+    """Of the arguments in a call of this shape. It raises TypeError as a method would."""
+    _signature(op).bind(*range(count), **dict.fromkeys(keywords))
+    return *ops.parameters(OPS[op])[:count], *keywords
+
+
+def _fields(op: str, given: tuple[Any, ...], named: Message) -> Message:
+    return dict(zip(_names(op, len(given), tuple(named)), (*given, *named.values()), strict=True))
 
 
 class RemoteView:
@@ -51,9 +62,9 @@ class RemoteView:
         if name in PROPERTIES:
             return self._query(name, {})
         if issubclass(op, ops.ViewQuery):
-            return lambda *given, **named: self._query(name, _parameters(name).bind(*given, **named).arguments)
+            return lambda *given, **named: self._query(name, _fields(name, given, named))
         if issubclass(op, ops.ViewCommand) and self._account.may_trade:
-            return lambda *given, **named: self._command(name, _parameters(name).bind(*given, **named).arguments)
+            return lambda *given, **named: self._command(name, _fields(name, given, named))
         raise AttributeError(f"the view has no attribute {name!r}")
 
     @property

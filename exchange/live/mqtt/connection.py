@@ -164,7 +164,7 @@ class Connection:
                 if paho.want_write():  # a ping, of which a part may have gone
                     paho.loop_write()
                 elif not (rest := rest[channel.send(rest) :]):
-                    return None
+                    return
             except NOT_YET:
                 pass
             except OSError:

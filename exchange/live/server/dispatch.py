@@ -14,7 +14,7 @@ from .feed import Feed
 from .habits import MOST_BYTES, Habits
 from .inbox import Inboxes
 from .recorder import Recorder
-from .remote_seat import attempt, refusal, reply
+from .remote_seat import attempt, refusal, reply, told_fills
 
 BYE = encode({"op": "bye"})
 NOT_NOW = Rejected("not_your_turn", "the market is not taking commands from this seat now; wait for a turn")
@@ -57,6 +57,7 @@ class Dispatcher:
         self.gone: set[str] = set()  # said goodbye or fell silent, and have not been heard since
         self.turn: Turn | None = None
         self.free_trade = False  # whether any seat may send commands now
+        self._events_told = 0  # those whose fills the seats have been given
 
     def serve(self, name: str, payload: bytes, now: Callable[[], int]) -> bool:
         """Answer one request. Returns whether it went into the journal."""
@@ -137,7 +138,9 @@ class Dispatcher:
         return self.inboxes.send(turn.name, encode(message))
 
     def tell_fills(self) -> None:
-        tape = self.world.tape
+        if self._events_told == self.exchange.event_count:
+            return
+        tape, self._events_told = self.world.tape, self.exchange.event_count
         tape.catch_up()
         for name, remote in self.remotes.items():
             if not tape.forwarded[remote.seat.account]:
@@ -145,7 +148,7 @@ class Dispatcher:
             fills = remote.new_fills()
             for start in range(0, 0 if self.recorder.replaying or remote.quiet else len(fills), MAX_ROWS):
                 self.recorder.mark()
-                self.inboxes.send(name, encode({"type": "fills", "fills": fills[start : start + MAX_ROWS]}))
+                self.inboxes.send(name, encode({"type": "fills", "fills": told_fills(fills[start : start + MAX_ROWS])}))
 
     def publish(self, at_most_every_seconds: float = 0) -> None:
         if not self._is_feed_read():

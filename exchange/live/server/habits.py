@@ -1,11 +1,13 @@
 """The queries that a seat makes at the start of its turns. Their answers can go with the turn, and save round trips."""
 
+from contextlib import suppress
 from typing import Any
 
 from msgspec.structs import replace
 
+from ...core.refusals import Rejected
 from .. import protocol as ops
-from .remote_seat import RemoteSeat, attempt
+from .remote_seat import MISTAKES, RemoteSeat, attempt
 
 MOST_HABITS = 12  # in each kind of turn
 MOST_CONTRACTS = 16  # in a question, for a query on one to be answered for all
@@ -32,15 +34,22 @@ class Habits:
 
     def answers(self, kind: str) -> list[dict[str, Any]]:
         """On the question of its turn. A query that would be refused is left out."""
-        question, found = self.remote.view()._question, []
+        view, found = self.remote.view(), []
+        question = view._question
         for habit in self.queries.get(kind, ()):
-            queries = [_with(habit, questions=[question.name])]
-            if hasattr(habit, "contract"):
-                few = question.layout.size <= MOST_CONTRACTS
-                queries = [replace(habit, contract=each) for each in question.contracts] if few else []
-            for query in queries:
+            if not hasattr(habit, "contract"):
+                query = _with(habit, questions=[question.name]) if isinstance(habit, ops.Situation) else habit
                 if "result" in (outcome := attempt(self.remote.query, query)):
                     found.append({"query": ops.as_asked(query), **outcome})
+            elif question.layout.size <= MOST_CONTRACTS:
+                asked = ops.as_asked(habit)
+                op, _, *others = asked.values()  # the contract comes first
+                method = getattr(view, op)
+                with suppress(Rejected, *MISTAKES):
+                    found += [
+                        {"query": {**asked, "contract": each}, "result": ops.plain(method(each, *others))}
+                        for each in question.contracts
+                    ]
         return found
 
 

@@ -24,8 +24,8 @@ class Recorder:
         self.remotes = remotes
         self.restarts = restarts
         self.wait = 0
-        self.may_group = False  # whether seats hear nothing of outcomes within a step, and nobody else hears anything
-        self._flushed = 0, 0  # the step and the wait of the latest mark
+        self.may_group = False  # whether the run is in lockstep, and nobody but spawned agents is meant to hear of it
+        self._flushed = (0, 0), 0  # the stage and the wait of the latest mark
         self._marked = 0  # the last wait that the journal has an entry for
         self._events = 0  # how many its checksums cover
 
@@ -69,14 +69,21 @@ class Recorder:
         if self._events != self.exchange.event_count or (always and self._marked != self.wait):
             self.journal.append(self._entry(None, None))
         self.journal.flush()
-        self._flushed = self.simulation.world.step, self.wait
+        self._flushed = self._stage(), self.wait
 
     def mark_for_seat(self, always: bool = False) -> None:
-        """Spawned agents end with the server, so among them a resumed run can play a step's last turns again."""
-        step, wait = self._flushed
-        grouped = self.may_group and step == self.simulation.world.step and self.wait < wait + MOST_GROUPED_WAITS
-        if not (grouped and all(remote.spawned for remote in self.remotes.values())):
+        """Spawned agents end with the server, so after a crash none is left that remembers a turn.
+
+        Among them a mark can wait until there is an outcome or news to hear. A resumed run plays the later turns again.
+        """
+        stage, wait = self._flushed
+        grouped = self.may_group and stage == self._stage() and self.wait < wait + MOST_GROUPED_WAITS
+        if not (grouped and all([remote.spawned for remote in self.remotes.values()])):
             self.mark(always)
+
+    def _stage(self) -> tuple[int, int]:
+        """It changes with each outcome, and with any news, which comes before all agents' acts at its time."""
+        return self.simulation.world.step, self.exchange.time if self.simulation.setup.news else 0
 
     def _apply(self, name: str, request: ops.Request, payload: bytes, time: int) -> bytes | None:
         self.exchange.advance(time)

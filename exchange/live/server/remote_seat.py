@@ -13,18 +13,24 @@ from ...sim import rebalancing
 from ...sim.open_question import OpenQuestion, checked_forecast
 from ...sim.seat import Seat
 from ...sim.situation import JointRule, Situation
-from ...sim.tape import as_fill
+from ...sim.tape import Fill, as_fill
 from ...sim.views.trading import View
 from .. import protocol as ops
 from .. import situations
 from ..payloads import MAX_REPLY_BYTES
-from ..protocol import BAD_REQUEST, ENVELOPE, MAX_ROWS, encode, plain
+from ..protocol import BAD_REQUEST, MAX_ROWS, encode, plain
 from .standins import RemoteForecaster, RemoteTrader
 
 KEPT_REPLIES = 1000
 KEPT_FILLS = 10_000
 MAX_OUTCOMES = 100_000  # in one reply
 MISTAKES = ValueError, ArithmeticError, TypeError
+FILL_FIELDS = "number", "question", *Fill._fields
+NumberedFill = tuple[Any, ...]  # those fields
+
+
+def told_fills(fills: Iterable[NumberedFill]) -> list[dict[str, Any]]:
+    return [dict(zip(FILL_FIELDS, fill, strict=True)) for fill in fills]
 
 
 def reply(number: int | None, outcome: dict[str, Any]) -> bytes:
@@ -59,7 +65,7 @@ class RemoteSeat:
         self.quiet = self.ahead = self.spawned = False  # as it said in its hello
         self.last_id = 0
         self.fill_count = 0
-        self._fills: deque[dict[str, Any]] = deque(maxlen=KEPT_FILLS)
+        self._fills: deque[NumberedFill] = deque(maxlen=KEPT_FILLS)
         self._replies: dict[int, tuple[int, bytes]] = {}  # the request's checksum and the reply, oldest first
         self._reply_bytes = 0
         self.seat.world.tape.forwarded[self.seat.account] = []  # it is emptied at each wait
@@ -95,7 +101,7 @@ class RemoteSeat:
     def query(self, request: ops.Query) -> Any:
         if isinstance(request, ops.Fills):
             start = max(0, len(self._fills) - self.fill_count + request.after)
-            return list(islice(self._fills, min(start, KEPT_FILLS), min(start, KEPT_FILLS) + MAX_ROWS))
+            return told_fills(islice(self._fills, min(start, KEPT_FILLS), min(start, KEPT_FILLS) + MAX_ROWS))
         if isinstance(request, ops.Outcomes):
             listed = self.exchange.question(request.question or self._open(None).name)
             return listed.tree.path[request.after : request.after + MAX_OUTCOMES]
@@ -109,15 +115,14 @@ class RemoteSeat:
             return plain(question.public.facts()) | {"tick": question.grid.tick, "first_id": question.tree.base}
         return plain(self._on_view(request, request.question))
 
-    def new_fills(self) -> list[dict[str, Any]]:
+    def new_fills(self) -> list[NumberedFill]:
         fills, forwarded = [], self.seat.world.tape.forwarded[self.seat.account]
         own_ids = {} if self.seat.line is None else self.seat.line.own_ids
         for timed in forwarded:
             self.fill_count += 1
             question = self.exchange.question_of(timed[1][3])
             fill = as_fill(timed, question.grid)
-            fill = fill._replace(order=own_ids.get(fill.order, fill.order))
-            fills.append({"number": self.fill_count, "question": question.name, **fill._asdict()})
+            fills.append((self.fill_count, question.name, fill.time, own_ids.get(fill.order, fill.order), *fill[2:]))
         forwarded.clear()
         self._fills.extend(fills)
         return fills
@@ -166,12 +171,12 @@ class RemoteSeat:
         self.agent.announced |= checked
         self.seat.hooks.revise(self.seat.name, [self._open(key) for key in checked])
 
-    def _on_view(self, request: Any, question: str | None) -> Any:
+    def _on_view(self, request: ops.Request, question: str | None) -> Any:
         view = self.view(question)
-        member = getattr(view, request.__struct_config__.tag)
+        member = getattr(view, str(request.__struct_config__.tag))
         if not callable(member):
             return member
-        return member(*[_argument(view, key, getattr(request, key)) for key in request.__struct_fields__[:-ENVELOPE]])
+        return member(*[_argument(view, key, getattr(request, key)) for key in ops.parameters(type(request))])
 
     def _situations(self, request: ops.Situation) -> dict[str, Any] | None:
         """Those in which it could trade now."""

@@ -119,7 +119,7 @@ def _play(
     recorder = Recorder(simulation, journal, remotes, Restarts(simulation, options.trust_restarts, say))
     pacer = Pacer(Dispatcher(resources.inboxes, recorder, welcomes), options, resources.chores)
     pacer.dispatcher.onlookers = options.broker is not None
-    recorder.may_group = not (resources.awaited or simulation.setup.news or options.broker or options.step_seconds)
+    recorder.may_group = not (resources.awaited or options.broker or options.step_seconds)
     for module in "pandas", "pyarrow.parquet":  # for the run folder, while the seats are still on their way
         import_module(module)
     pacer.open()
