@@ -47,6 +47,7 @@ class Doubts(Generic[Result]):
 
     def settle(self, options: Options) -> Result:
         result = self._timing(self.judge(self.read(options), options))
+        self._repeated_events(result)
         self._end_of_file(result)
         self._ties(result)
         self._rounding(result)
@@ -58,6 +59,7 @@ class Doubts(Generic[Result]):
         careful, finding = None, "has nothing left to test"
         try:
             if doubt is not None:
+                doubt = self._readable(doubt, options)
                 forecasts = self.read(replace(options, **doubt.allowing))
             allowing = {} if doubt is None else doubt.allowing
             if options.deadline is None and (deadline := self._missing(forecasts, replace(options, **allowing))):
@@ -93,6 +95,23 @@ class Doubts(Generic[Result]):
             return careful
         _note(naive, f"{doubt.cause}. The verdict is the same with {allows}, when the file {finding}")
         return naive
+
+    def _readable(self, doubt: Doubt, options: Options) -> Doubt:
+        """Outcomes' dates alone keep the test valid, where the rows cannot be read as revisions of their events."""
+        if {"event", "resolved"} <= doubt.allowing.keys():
+            try:
+                self.read(replace(options, **doubt.allowing))
+            except InputError:
+                dated = {key: value for key, value in doubt.allowing.items() if key != "event"}
+                return doubt._replace(cause=_late_column(dated["resolved"]), allowing=dated)
+        return doubt
+
+    def _repeated_events(self, result: Result) -> None:
+        """With the outcomes' dates, this costs only power."""
+        options = result.options
+        if options.resolved and not options.revises and (columns := signs.shared_outcomes(result.forecasts, options)):
+            advice = f"If they are forecasts of one event, {self._spelt(result, {'event': columns})} tests their"
+            _note(result, f"{_shared(columns)}. {advice} revisions too. The test is valid without it")
 
     def _missing(self, forecasts: Forecasts, options: Options) -> Settings:
         """A deadline, if the file may hold only the questions that were resolved in time."""
@@ -193,14 +212,14 @@ def _late_outcomes(forecasts: Forecasts, options: Options) -> Doubt | None:
     causes: list[str] = []
     changes: Settings = {}
     if not options.event and (columns := signs.shared_outcomes(forecasts, options)):
-        causes.append(f"rows with the same {' and '.join(map(repr, columns))} always share an outcome")
+        causes.append(_shared(columns))
         changes["event"] = columns
     if options.independent:
         return Doubt(causes[0], changes, {"known_after": "next"}, True) if changes else None
     if later := signs.later_dates(forecasts, options):
         if changes.get("event") == options.forecast:  # equal forecasts are a rougher sign than dates, and may clash
             causes, changes = [], {}
-        causes.append(f"column {later[0].column!r} has times after the next forecast's")
+        causes.append(_late_column(later[0].column))
         changes |= {"resolved": later[0].column, **({"dates": later[0].order} if later[0].order else {})}
     if not changes and signs.one_outcome(forecasts):
         causes.append("every row has the same outcome, as if all were about one question")
@@ -211,6 +230,14 @@ def _late_outcomes(forecasts: Forecasts, options: Options) -> Doubt | None:
         return None
     cause = "errors at nearby times are correlated, as when outcomes overlap or come late"
     return Doubt(cause, {"known_after": _duration(span, forecasts)}, {"known_after": "next"}, False)
+
+
+def _shared(columns: list[str]) -> str:
+    return f"rows with the same {' and '.join(map(repr, columns))} always share an outcome"
+
+
+def _late_column(column: str) -> str:
+    return f"column {column!r} has times after the next forecast's"
 
 
 def _duration(span: float, forecasts: Forecasts) -> str:

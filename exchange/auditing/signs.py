@@ -16,7 +16,7 @@ from .forecasts import Forecasts
 from .options import Options
 from .schedule import Schedule, in_time
 
-MOST_KEYS = (1000, 24, 10)  # columns that are tried alone, in pairs and in threes
+MOST_KEYS = (1000, 24, 10, 8)  # columns that are tried alone, in pairs, in threes and in fours
 MOST_ROWS = 50_000
 NEAR_LAG, MOST_LAG = 30, 1000
 STRONG = 0.5  # a correlation
@@ -51,7 +51,7 @@ def later_dates(forecasts: Forecasts, options: Options) -> list[LaterDates]:
 
 
 def shared_outcomes(forecasts: Forecasts, options: Options) -> list[str]:
-    """Up to three unused columns, or else the forecast itself, that seem to name a question with several rows."""
+    """Up to four unused columns, or else the forecast itself, that seem to name a question with several rows."""
     spare = forecasts.facts.table.spare
     sample, rows = _sampled(forecasts, spare or forecasts.facts.table)
     if sample.settled.sum() < 2:

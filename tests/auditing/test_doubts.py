@@ -171,3 +171,19 @@ def test_a_named_void_is_no_bet_and_the_outcome_cannot_name_the_event():
         exchange.audit(table, **options, in_order=True)
     with pytest.raises(exchange.InputError, match="would void the test"):
         exchange.audit(table, **options, in_order=True, event="y")
+
+
+def test_repeated_forecasts_of_an_event_are_pointed_out_and_their_outcomes_dates_still_count():
+    """Only four columns together name a race, and two models forecast it each day."""
+    rng = np.random.default_rng(1)
+    races = pd.MultiIndex.from_product([range(3)] * 4, names=["year", "state", "office", "seat"]).to_frame(index=False)
+    races["p"] = rng.uniform(0.2, 0.8, len(races))
+    races["y"] = rng.random(len(races)) < races["p"]
+    rows = races.merge(pd.DataFrame({"day": range(6)}), "cross").merge(pd.DataFrame({"shift": [0, 0.01]}), "cross")
+    rows["date"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(rows["year"] * 365 + rows.pop("day"), "D")
+    rows["election"] = pd.Timestamp("2020-01-09") + pd.to_timedelta(rows["year"] * 365, "D")
+    rows["p"] += rows.pop("shift")
+    for said in {}, {"resolved": "election"}:
+        summary = str(exchange.audit(rows, **BARE, **said))
+        assert "event=['year', 'state', 'office', 'seat'] tests their revisions" in summary
+        assert "An outcome was known after 'election'" in summary
