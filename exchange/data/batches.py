@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 ROWS_A_BATCH = 2**17
+TICKER = re.compile(r"[A-Z][A-Z0-9.-]+")
 RECORDS_A_BATCH = 2**13
 SMALL_BYTES = 2**20  # of text; above this Arrow reads it, which is quicker and less forgiving
 
@@ -80,14 +82,22 @@ def record_batches(values: Iterator[Any], origin: Origin, choose: Chooser) -> It
 
 def _records(value: Any) -> list[dict[str, Any]]:
     if isinstance(value, list):
-        return [each for each in value if isinstance(each, dict)]
+        objects = (each for each in value if isinstance(each, dict))
+        return [record for each in objects for record in (_records(each) if _is_keyed(each) else [each])]
     if not isinstance(value, dict):
         return []
+    if _is_keyed(value):
+        return [{"ticker": key} | record for key, each in value.items() for record in _records(each)]
     lists = [key for key, each in value.items() if isinstance(each, list) and each and isinstance(each[0], dict)]
     if len(lists) != 1 or {*value[lists[0]][0]} <= {"price", "size", "quantity"}:  # these are a book's levels
         return [value]
     shared = {key: each for key, each in value.items() if not isinstance(each, list | dict)}
     return [shared | each for each in _records(value[lists[0]])]
+
+
+def _is_keyed(value: dict[str, Any]) -> bool:
+    """Whether its keys are tickers, each with records of its own."""
+    return all(isinstance(each, list | dict) and TICKER.fullmatch(key) for key, each in value.items())
 
 
 def _flattened(record: dict[str, Any]) -> dict[str, Any]:

@@ -111,6 +111,11 @@ def find_layout(header: list[str], title: str, options: FeedOptions, option: str
         not are_outcomes and not named and _holds_messages(keys, has_prices)
     ):
         return Layout("messages", {"any": header[0]})
+    if {"marketid", "ismarketdatadelayed"} <= {*keys} and not named.keys() & {"bid", "ask", "price"}:
+        raise NoLayout(
+            "it has market books from Betfair's REST API, which are not read, since they have no time of their own; "
+            "give Betfair's stream or historical data, or a table of times and prices"
+        )
     if are_outcomes or (
         "result" in parts
         and "question" in parts

@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from ..data.settings import spell
-from ..errors import InputError
+from ..errors import InputError, WriteError
 from ..progress import tracked
 from .assembly import Assembly, Survey
 from .catalogue import CROSSED, Catalogue
@@ -23,6 +23,7 @@ from .sources import Data, Source, Unrecognised, find_sources
 if TYPE_CHECKING:
     from .tables import Tables
 
+MOST_CAUSES = 4
 READING_SHARE = 70  # per cent of the work, before the rows are merged
 
 
@@ -65,6 +66,7 @@ class Reading:
         self.messages = Messages(self.catalogue, options.no_levels and options.no_levels == "yes", advice)
         self.files: list[str] = []
         self.passed_over: list[Unrecognised] = []
+        self._first_passed_over = ""
 
     @cached_property
     def tables(self) -> Tables:
@@ -88,6 +90,14 @@ class Reading:
                 if source.named:
                     raise
                 self.passed_over.append(error)
+                self._first_passed_over = self._first_passed_over or os.path.basename(source.name)
+            except InputError as error:
+                if source.named or len(self.sources) == 1 or isinstance(error, WriteError):
+                    raise
+                advice = "move it elsewhere, or give a pattern that fits only the other files"
+                raise InputError(
+                    f"{error}\nIt may be a recording, so it stops the rest. To go without it, {advice}."
+                ) from None
             before += source.size
         self._read_outcomes()
         names = Names(self.catalogue)
@@ -99,7 +109,8 @@ class Reading:
         self._check_sides(assembly.rows)
         if not survey.rows:
             raise self._no_prices()
-        self.catalogue.counts["files passed over as no recording"] += len(self.passed_over)
+        passed_over = f"files passed over as no recording, such as {self._first_passed_over}"
+        self.catalogue.counts[passed_over] += len(self.passed_over)
         self.feed = survey.feed(self.files)
 
     def _check_sides(self, read: int) -> None:
@@ -145,8 +156,14 @@ class Reading:
                 yield from self.tables.read_records(source, values, are_outcomes)
 
     def _no_prices(self) -> InputError:
-        if self.passed_over:
+        if len(self.passed_over) == 1:
             return self.passed_over[0]
+        if self.passed_over:
+            by_cause = {str(each).partition(": ")[2].partition(";")[0]: str(each) for each in self.passed_over[::-1]}
+            lines = "".join(f"\n  {each}" for each in [*by_cause.values()][:MOST_CAUSES])
+            return InputError(
+                f"no prices to replay, and {len(self.passed_over):,} files are no recording, such as:{lines}"
+            )
         where = self.files[0] if len(self.files) == 1 else f"the {len(self.files)} files"
         why = "".join(f"; {count:,} {phrase}" for phrase, count in (+self.catalogue.counts).items())
         return InputError(f"{where}: no prices to replay{why}")

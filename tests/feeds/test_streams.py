@@ -264,3 +264,27 @@ def test_a_last_line_cut_short_is_counted(tmp_path):
 def test_messages(stream, lines, message):
     with pytest.raises(InputError, match=message):
         stream(*lines)
+
+
+@pytest.mark.parametrize("mark", ["", "_"])  # Kalshi's Python client puts an underscore before each key
+def test_kalshis_histories_can_be_keyed_by_ticker(stream, mark):
+    def point(second, bid, ask):
+        return {f"{mark}ts": T + second, f"{mark}yes_bid": bid, f"{mark}yes_ask": ask}
+
+    histories = {"RAIN-T4.5": [point(0, 40, 45), point(2, 41, 100)], "SNOW": [point(1, 7, 9)], "HAIL": []}
+    for layout in histories, [{ticker: points} for ticker, points in histories.items()]:
+        feed = stream(layout)
+        assert feed.venue == "kalshi"
+        prices = feed.table().dropna(subset="price").groupby("question", observed=True)["price"].agg(list)
+        assert prices.to_dict() == {"RAIN-T4.5": [0.4, 0.45, 0.41], "SNOW": [0.07, 0.09]}
+
+
+def test_a_folder_that_cannot_be_read_names_the_file_and_the_cause(tmp_path):
+    book = {"marketId": "1.2", "isMarketDataDelayed": False, "runners": [{"selectionId": 7, "lastPriceTraded": 2.5}]}
+    saved(tmp_path / "1.2", book)
+    saved(tmp_path / "1.1.json", {"marketId": "1.1", "marketName": "Match Odds"})
+    with pytest.raises(InputError, match=r"1\.2: it has market books from Betfair's REST API"):
+        read(tmp_path)
+    saved(tmp_path / "half.csv", "time,ticker,bid", "2026-01-01 10:00,A,0.4")
+    with pytest.raises(InputError, match=r"(?s)half.csv: only one side of the book.*To go without it, move it"):
+        read(tmp_path)
