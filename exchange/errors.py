@@ -31,6 +31,10 @@ class SettingError(ValueError):
         return f"{self.key}: {self.problem}"
 
 
+class ShortForecast(ValueError):
+    """A forecast is of the next outcome alone, where the horizon is longer. The run adds how to shorten that."""
+
+
 class AgentError(RuntimeError):
     """An agent's own code failed. The message has its name, the step, the seed and its traceback."""
 

@@ -228,6 +228,7 @@ class Participants:
                 self.groups.setdefault(title, []).append(name)
                 self.by_name[name] = Participant(
                     name=name,
+                    table=title,
                     kind="remote" if terms.kind is None else plugins.title(terms.kind),
                     remote=bool(terms.remote),
                     agent=self._made(make, factory, examples[rival], where),

@@ -19,6 +19,7 @@ from .builder import Builder, TomlTable
 from .migration import migrate
 from .modes import NEEDS, idle_keys
 from .news import read_news
+from .overrides import agent_tables, drop_old_keys, refuse_bare_keys
 from .participants import Participants
 from .questions import Questions
 from .schema import FORMAT, Market, Settlement, Top
@@ -57,10 +58,14 @@ class Scenario:
             _forget_preset(self.tables.get("market"))
         for name, given in agents.items():
             sources.add_agent(self.tables, name, given)
+        before = [(table, dict(table)) for table in agent_tables(self.tables)]
         for key, value in overrides.items():
             sources.override(self.tables, key, value)
         self.builder = builder = Builder(self.name, folder, temporary=origin is not None)
         check_format(f"{self.name}: format", builder.convert(self.tables.get("format", FORMAT), int, "format"), FORMAT)
+        refuse_bare_keys(builder, self.tables, overrides)
+        for table, old in before:
+            drop_old_keys(builder, table, old, overrides.keys())
         for key in "questions", "agents", "news":
             if isinstance(self.tables.get(key), dict):
                 raise builder.error(key, f"expected a list of tables, so write [[{key}]] with two brackets")

@@ -80,10 +80,6 @@ def override(tables: TomlTable, key: str, value: Any) -> None:
             raise InputError(f"cannot set {key}: write {kind}.NAME.KEY; {suggest(key.split('.')[1], named)}")
         table, rest = named[name], key.removeprefix(f"{kind}.{name}.")
     *parents, last = rest.split(".")
-    if table is tables and not parents and key not in TOP_KEYS and isinstance(tables.get("agents"), list):
-        owners = [agent_name(each) for each in tables["agents"] if isinstance(each, dict) and key in each]
-        if owners:
-            raise InputError(f"cannot set {key}: did you mean 'agents.{owners[0]}.{key}'?")
     if parents and is_rule({last: value}):  # a rule takes the place of a plain value, or of another rule
         holder: Any = table
         for parent in parents[:-1]:

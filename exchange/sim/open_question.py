@@ -2,12 +2,14 @@
 
 from typing import Any, Final, final
 
+import numpy as np
 from librt.vecs import vec
 from mypy_extensions import i64
 
 from ..arrays import Floats, Integers, finite_vector, is_measure, normalised, read_only
 from ..core import question as core
 from ..core.valuation import Forecast
+from ..errors import ShortForecast
 from ..theory.layout import Layout, layout
 from .history import History
 from .question import Question
@@ -17,7 +19,15 @@ from .versions import Versions
 
 
 def checked_forecast(given: object, tree: Layout) -> vec[float]:
-    return finite_vector(given, tree.leaves, "a forecast (a probability for each path)")
+    try:
+        return finite_vector(given, tree.leaves, "a forecast (a probability for each path)")
+    except ValueError:
+        if tree.horizon == 1 or not isinstance(given, list | tuple | np.ndarray) or np.shape(given) != (tree.arity,):
+            raise
+    raise ShortForecast(
+        f"its forecast has {tree.arity} probabilities, as for the next outcome alone, but the horizon is "
+        f"{tree.horizon}, which needs one for each of the {tree.leaves} paths of that length"
+    )
 
 
 @final

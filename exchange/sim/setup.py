@@ -111,6 +111,7 @@ class Participant:
     kind: str
     agent: Agent | Population
     timing: Timing
+    table: str  # the name of its table in the scenario, which its copies share
     members: int = 0  # of a population
     driven: bool = False  # acts from outside the run loop, as a learner does
     remote: bool = False  # acts from another process when the scenario is served

@@ -1,6 +1,7 @@
 """The run loop."""
 
 import gc
+import shlex
 import traceback
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..core.refusals import Rejected
-from ..errors import AgentError, InputError
+from ..errors import AgentError, InputError, ShortForecast
 from .agenda import Agenda
 from .agent import Forecaster, Population, Sceptic
 from .evidence.against_quotes import QuotedEvidence
@@ -20,6 +21,7 @@ from .evidence.traded import TradedEvidence
 from .holdings import StartingHoldings
 from .line import delay
 from .newsroom import Newsroom
+from .open_question import OpenQuestion
 from .recorded import RecordedQuotes, find_recording, pace
 from .records import Records
 from .rounding import TIME_A_STEP, to_amount, to_time
@@ -262,7 +264,17 @@ class Blame:
             raise InputError(f"market.fees.interest: at step {run.world.step}, {error}") from None
         on = "" if question is None or question.listed.main else f" on the question {question.name!r}"
         where = f"{run.scheduler.current} failed{on} {run.when()} (seed {run.world.seed})"
+        if isinstance(error, ShortForecast) and question is not None:
+            raise AgentError(f"{where}: {error}.\n{self._at_horizon_one(question)}") from error
         raise AgentError(f"{where}:\n{own_traceback(error)}") from error
+
+    def _at_horizon_one(self, question: OpenQuestion) -> str:
+        setup = self.run.setup
+        group = next(each.group for each in setup.questions if each.name == question.name)
+        keys = ["market.horizon" if group.main else f"questions.{group.name}.horizon"]
+        far = (each for each in setup.participants if isinstance(each.agent, Sceptic) and each.agent.lookahead > 1)
+        keys += dict.fromkeys(f"agents.{each.table}.lookahead" for each in far)
+        return "To test it on the next outcome alone, add " + " ".join(f"--set {shlex.quote(key)}=1" for key in keys)
 
 
 def own_traceback(error: BaseException) -> str:

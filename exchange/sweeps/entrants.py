@@ -7,9 +7,9 @@ from typing import Any
 
 from ..errors import InputError
 from ..scenario import plugins, sources
-from ..scenario.builder import Builder, TomlTable, signature
+from ..scenario.builder import Builder, TomlTable
+from ..scenario.overrides import agent_tables, keys_taken
 from ..scenario.participants import TERMS
-from ..sim.agent import Agent, Population
 
 
 class Entrants:
@@ -22,8 +22,7 @@ class Entrants:
         self._builder = Builder(name, folder)
         for agent, given in agents.items():
             sources.add_agent(tables, agent, given)
-        listed = tables.get("agents")
-        named = {sources.agent_name(t): t for t in (listed if isinstance(listed, list) else []) if isinstance(t, dict)}
+        named = {sources.agent_name(table): table for table in agent_tables(tables)}
         self.seats: dict[str, str] = {}  # by varied key, its agent's name
         self.given: dict[str, TomlTable] = {}  # by that name
         self._taken: dict[str, set[str]] = {}  # by that name, the keys that any of its kinds takes
@@ -57,12 +56,9 @@ class Entrants:
         return {"kind": self.given[self.seats[key]].get("kind"), **table}
 
     def _keys(self, agent: str, kind: Any) -> set[str]:
-        if isinstance(kind, Agent | Population):
-            return set()
         table: TomlTable = {}
         sources.override({"agent": table}, "agent.kind", kind)  # which looks for a file in the current folder first
-        keys, takes_any = signature(self._builder.find(table, f"agents.{agent}", plugins.AGENTS, Agent, Population))
-        return {*keys, *(each.partition(".")[0] for each in self.given[agent] if takes_any)}
+        return keys_taken(self._builder, agent, table.get("kind"), self.given[agent])
 
 
 def entrant_label(value: Any) -> str:

@@ -1,5 +1,7 @@
 """Scenario files: one message for each mistake, with the file, the key and the cause."""
 
+import re
+
 import pytest
 
 import exchange
@@ -150,3 +152,32 @@ def test_an_override_finds_files_in_the_current_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     (tmp_path / "mine.csv").write_text("mm\n0\n3\n")
     assert exchange.run("seattle", set={"reality.path": "mine.csv", "reality.column": "mm"}).steps == 2
+
+
+class Persistence(exchange.Forecaster):
+    def forecast(self, view):
+        return [0.33, 0.67] if view.last_outcome == "rain" else [0.76, 0.24]
+
+
+def test_a_forecaster_of_the_next_outcome_is_told_once_how_to_fit_a_longer_horizon():
+    mine = {"steps": 30, "agents.office.kind": Persistence}
+    with pytest.raises(exchange.AgentError, match="the horizon is 3") as failure:
+        exchange.run("seattle", set=mine)
+    mine |= dict.fromkeys(re.findall(r"--set (\S+)=1", str(failure.value)), 1)
+    result = exchange.run("seattle", set=mine)
+    assert result.steps == 30 and result.agents["office"].spread == 0.02
+    with pytest.raises(InputError, match=r"office\.model: unknown key"):
+        exchange.run("seattle", set=mine | {"agents.office.model.probabilities": [0.5, 0.5]})
+
+
+@pytest.mark.parametrize(
+    ("key", "meant"),
+    [
+        ("edge", "'agents.sniper.edge'"),
+        ("tick", "'market.tick'"),
+        ("cash", "'agents.maker.cash' or 'agents.sniper.cash'"),
+    ],
+)
+def test_a_key_without_its_table_is_pointed_there(key, meant):
+    with pytest.raises(InputError, match=f"did you mean {meant}"):
+        exchange.sweep("race", {key: [0.01, 0.1]}, 1)
