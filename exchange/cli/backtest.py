@@ -25,6 +25,9 @@ def backtest(
     outcomes: Annotated[Text, option("FILE", "A table of results: the question, result, and perhaps the time.")] = None,
     queue: Annotated[Text, option("RULE", "Where withdrawn size leaves from: cautious or proportional.")] = None,
     spread: Annotated[float | None, option("S", "The usual ask less bid, where only trades were recorded.")] = None,
+    max_age: Annotated[
+        Text, option("TIME", "For how long a quote or a trade can be traded on; by default 1min.")
+    ] = None,
     tried: Annotated[int, option("K", "How many settings you have tried, which divides the e-value.")] = 1,
     reruns: Annotated[bool, typer.Option(help="Play it again with more latency, and the other queue rule.")] = True,
     time: Annotated[Text, option("COL", "In a table of your own: the times.")] = None,

@@ -39,6 +39,8 @@ class RecordedVenue(Mechanism):
 
     def market(self, account: Whole, contract: Whole, side: Whole, lots: Whole, kind: Any = None) -> int | None:
         played = self.questions.get(contract)
+        if played is not None and not played.listed.halted and side in (BUY, SELL):
+            played.check_age(contract, side, played.listed.ticks - 1 if side == BUY else i64(1))
         return self.exchange.market(account, contract, side, int(played.terms.size(lots)) if played else lots, kind)
 
     def spend(self, account: Whole, contract: Whole, cash: object) -> int | None:
@@ -77,6 +79,7 @@ class RecordedVenue(Mechanism):
         played = self.questions.get(contract)
         if played is None or played.listed.halted or (side != BUY and side != SELL):
             return contract, side, leg[2], leg[3]
+        played.check_age(contract, side, leg[2])
         terms, queues, ticks = played.terms, played.books[0].queues(side), played.listed.ticks
         lots, mirror = terms.size(leg[3]), queues.mirror
         if mirror is not None and mirror.key == contract:

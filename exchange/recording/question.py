@@ -10,10 +10,11 @@ from mypy_extensions import i64
 from ..core import corrections, sessions
 from ..core.codes import BUY, EXPIRED, SELL
 from ..core.question import Question
+from ..core.refusals import Rejected
 from ..core.rules import parts
 from ..core.state import State
 from ..feeds import feed
-from ..sim.rounding import to_time
+from ..sim.rounding import TIME_A_STEP, to_time
 from .book import RecordedBook
 from .terms import Terms
 
@@ -41,6 +42,10 @@ class PlayedQuestion:
         self.trades_only = False
         self.half_spread: i64 = -1  # around such trades, in ticks; if negative, the venue's tick
         self.lapses = False  # whether a halt cancels the agents' orders
+        self.max_age: i64 = 0  # for how long after a row its prices can be taken
+        self.updated: i64 = 0  # the time of the latest row
+        self.last_priced: i64 = 0  # and of the last in the recording that has prices
+        self.streamed = False  # whether a level has changed outside a snapshot, so that silence means no change
         self.updating = False
         self.next: PlayedQuestion | None = None  # among those that the present update touches
         self.resolved = False
@@ -51,9 +56,22 @@ class PlayedQuestion:
     def crossed_updates(self) -> int:
         return sum([int(book.crossed) for book in self.books])
 
+    def check_age(self, contract: i64, side: i64, price: i64) -> None:
+        """Refuse an order that would take recorded size at a price that may be long gone."""
+        known = max(self.updated, self.last_priced) if self.streamed else self.updated
+        if self.state.time - known <= self.max_age + self.terms.delay:
+            return
+        for book in self.books:
+            mirror = book.bids.mirror
+            if mirror is not None and mirror.key == contract:
+                contract, side, price = book.holding.key, -side, self.listed.ticks - price
+            if book.holding.key == contract and (price - book.queues(-side).best()) * side >= 0:
+                age = f"the prices of {self.listed.name!r} were {int(self.state.time - known) / TIME_A_STEP:,.0f} s old"
+                raise Rejected("old_price", f"{age}; if prices stood that long, set a longer max_age (--max-age)")
+
     def begin(self) -> None:
         """A halt stops the agents, but the recorded book can still change."""
-        self.updating = True
+        self.updating, self.updated = True, self.state.time
         if self.listed.halted:
             sessions.resume(self.state, self.listed)
         for book in self.books:
@@ -78,6 +96,7 @@ class PlayedQuestion:
         if kind == feed.QUOTE:
             book.quote(side, price, lots)
         elif inside and kind == feed.LEVEL:
+            self.streamed = self.streamed or not book.in_snapshot
             book.level(side, price, lots)
         elif inside and self.trades_only:
             self._quote_around(book, side, price, lots, sized)

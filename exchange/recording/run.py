@@ -14,7 +14,7 @@ from ..core import corrections
 from ..errors import InputError
 from ..feeds.feed import NO_YES, Feed
 from ..sim.open_question import OpenQuestion
-from ..sim.rounding import TIME_A_STEP
+from ..sim.rounding import TIME_A_STEP, to_time
 from ..sim.scheduler import Actor
 from ..sim.seat import Seat
 from ..sim.setup import Group, Planned, Setup
@@ -38,6 +38,7 @@ class Recording:
     lot: float
     queue: Queue
     spread: float | None
+    max_age: float  # in seconds
     mechanism = RecordedVenue
 
     def run(self, setup: Setup) -> "RecordedRun":
@@ -78,6 +79,8 @@ class RecordedRun(Simulation):
         super().__init__(replace(setup, questions=[]))
         assert isinstance(self.world.mechanism, RecordedVenue)
         self._venue = self.world.mechanism
+        latency = max((each.timing.latency for each in setup.participants), default=0)
+        self._max_age = to_time(recorded.max_age + latency)  # an order that answers a row must have time to arrive
         self.closes = closes(setup.steps).tolist()
         self._crossed = self._closed = 0
         self._outcomes: list[list[int]] = [[] for _ in feed.questions]  # those that have a book
@@ -136,6 +139,7 @@ class RecordedRun(Simulation):
         }
         played = PlayedQuestion(state, question.listed, books, question.terms)
         played.trades_only, played.lapses = source.trades_only, "betfair" in recorded.feed.venues and bool(ladder)
+        played.max_age, played.last_priced = self._max_age, source.last_priced + self.player.shift
         if recorded.spread is not None:
             played.half_spread = math.ceil(recorded.spread / 2 * ticks - 1e-9)
         for actor in self._listening:
@@ -151,13 +155,23 @@ class RecordedRun(Simulation):
         return partial(_act_for, seat, question, act) if seat.across_questions else act
 
     def _resolve(self, played: PlayedQuestion) -> None:
-        world, listed = self.world, played.listed
-        question, ticks = world.questions[listed.name], int(listed.ticks)
+        listed = played.listed
+        question = self.world.questions[listed.name]
         payouts = [played.payouts.get(outcome, 0.0) for outcome in range(listed.tree.arity)]
         if question.public.outcomes == NO_YES and len(played.by_outcome) == 1:
             payouts[0] = 1 - payouts[1]
         for contract in question.contracts:
             del self._venue.questions[contract]
+        self._pay(question, payouts)
+        self.setup.questions[listed.number].resolves = self.exchange.time // TIME_A_STEP
+        self._crossed += played.crossed_updates()
+        self.agenda.note_closed(question)
+        for name in self._woken_by_reveals:
+            if (seat := self.seats[name]).across_questions and seat.questions:
+                self.scheduler.rouse(name, "reveal", next(iter(seat.questions.values())))
+
+    def _pay(self, question: OpenQuestion, payouts: list[float]) -> None:
+        world, listed, ticks = self.world, question.listed, int(question.listed.ticks)
         if any(map(math.isnan, payouts)):
             corrections.void(self.exchange._state, listed)
             world.remove(question)
@@ -169,14 +183,6 @@ class RecordedRun(Simulation):
             prices = np.diff(np.rint(np.cumsum([0, *payouts]) / sum(payouts) * ticks).astype(int)).tolist()
             self.exchange.settle(dict(zip(question.contracts, prices, strict=True)))
             world.remove(question)
-        self.setup.questions[listed.number].resolves = self.exchange.time // TIME_A_STEP
-        self._crossed += played.crossed_updates()
-        self.scheduler.listings += 1
-        for seat in self.seats.values():
-            seat.questions.pop(listed.name, None)
-        for name in self._woken_by_reveals:
-            if (seat := self.seats[name]).across_questions and seat.questions:
-                self.scheduler.rouse(name, "reveal", next(iter(seat.questions.values())))
 
 
 def _act_for(seat: Seat, question: OpenQuestion, act: Any, view: Any) -> None:

@@ -28,6 +28,7 @@ LAG = 60.0  # seconds, within which a move of the price counts as adverse select
 
 
 class Backtested(Analysis):
+    recorded = True
     planned_steps: int  # more than `steps` if the run stopped early
 
     @cached_property
@@ -37,8 +38,7 @@ class Backtested(Analysis):
 
     @cached_property
     def agent_names(self) -> list[str]:
-        names: list[str] = self.accounts_by_id()["account"][FIRST_AGENT:].tolist()
-        return names
+        return self.account_names()[FIRST_AGENT:]
 
     @cached_property
     def from_fills(self) -> Fills:
@@ -88,9 +88,7 @@ class Backtested(Analysis):
     @cached_property
     def profit_curves(self) -> Floats:
         """A row for each close and a column for each agent, with open positions at the latest prices."""
-        curves = np.concatenate([block.profit for block in self.traders.wealth(self._owners, None)])
-        curves[-1] = np.bincount(self.by_question["owner"], self.by_question["profit"], len(self.agent_names))
-        return curves
+        return np.concatenate([block.profit for block in self.traders.wealth(self._owners, None)])
 
     def dates(self, times: Integers) -> pd.DatetimeIndex:
         """From the log's times."""

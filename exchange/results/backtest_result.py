@@ -5,13 +5,14 @@ import io
 from contextlib import redirect_stdout
 from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .. import words
-from ..arrays import Floats
+from ..arrays import Floats, Integers
 from ..core import codes
+from ..core.exchange import Exchange
 from ..errors import AgentError
 from ..feeds.feed import TRADE
 from ..progress import tracked
@@ -23,13 +24,33 @@ from ..theory.bounce import too_narrow
 from .backtest import Backtested
 from .backtest_summary import summarise
 from .fills import FIRST_AGENT
-from .log_pieces import chosen
+from .log_pieces import Table, chosen
 from .result import Result
 from .traders import PARTS
 
 NOT_ON_TRADES = "round_to", "withdrawal"
 SLOWER = 10  # a rerun has this many times the latency
 LEAST_SLOW_LATENCY = 1.0  # in seconds
+
+
+class Standing(NamedTuple):
+    """The accounts at one moment. The last three have a row for each position."""
+
+    cash: Floats
+    gain: Floats  # that cash, less what was paid in
+    holders: Integers
+    contracts: Integers
+    held: Floats
+
+    @classmethod
+    def of(cls, exchange: Exchange) -> "Standing":
+        accounts, grid = range(exchange.account_count), exchange.grid
+        gains = [grid.currency(exchange.cash_units(each) - exchange.deposited_units(each)) for each in accounts]
+        rows = [(each, *position) for each in accounts for position in exchange.positions(each).items()]
+        holders, contracts, lots = np.array(rows, np.int64).reshape(-1, 3).T
+        return cls(
+            np.array([*map(exchange.cash, accounts)]), np.array(gains), holders, contracts, lots * np.float64(grid.lot)
+        )
 
 
 class BacktestResult(Backtested, Result):
@@ -40,6 +61,25 @@ class BacktestResult(Backtested, Result):
         self._progress, self._keys = progress, scenario.tables["recording"]
         self._feed, self._crossed = simulation.recorded.feed, simulation.crossed_updates
         self.planned_steps, self._tried = scenario.steps, self._keys["tried"] * len(simulation.seats)
+        self._names, self._standing = simulation.exchange.account_names(), Standing.of(simulation.exchange)
+
+    def account_names(self) -> list[str]:
+        return list(self._names)
+
+    def accounts_by_id(self) -> Table:
+        """With open positions at the last prices, where the engine counts them at their worst."""
+        standing, worth = self._standing, self._own_worth
+        return super().accounts_by_id() | {"value": standing.cash + worth, "profit": (standing.gain + worth).round(9)}
+
+    @cached_property
+    def _own_worth(self) -> Floats:
+        return self._worth(self._standing)
+
+    def _worth(self, standing: Standing) -> Floats:
+        """By account, that of its positions at this run's last prices."""
+        end = np.full(len(standing.contracts), (self.steps + 1) * TIME_A_STEP)
+        prices = self.price_history.values(standing.contracts, end) if len(end) else end
+        return np.bincount(standing.holders, standing.held * prices, len(standing.cash)).astype(np.float64)
 
     def summary(self) -> str:
         return words.printable(summarise(self.outline(), self.outcomes_by_agent, self.scenario.top.alpha, self._notes))
@@ -74,7 +114,7 @@ class BacktestResult(Backtested, Result):
     @cached_property
     def e_values(self) -> dict[str, float | None]:
         """By agent: the evidence that its profit is not luck, divided by the number of agents and of settings tried."""
-        paid_in = self.accounts_by_id()["paid_in"]
+        paid_in = super().accounts_by_id()["paid_in"]
         return {
             name: None if self._untestable[name] else self.from_fills.e_value(account, paid_in[account]) / self._tried
             for account, name in enumerate(self.agent_names, FIRST_AGENT)
@@ -112,15 +152,20 @@ class BacktestResult(Backtested, Result):
         }
         if not found["fills"]:
             return found
-        rows, curve = chosen(self.by_question, self.by_question["owner"] == owner), self.profit_curves[:, owner]
+        rows = chosen(self.by_question, self.by_question["owner"] == owner)
         for key, which in ("resolved", rows["resolved"]), ("open", ~rows["resolved"]):
             sums = {part: round(float(rows[part][which].sum()), 9) for part in (*PARTS[:-1], "profit")}
             found[key] = {"questions": int(which.sum()), **sums}
-        found["open"]["at_worst"] = round(self._profits[name] - found["resolved"]["profit"], 9)
+        at_worst = float(super().accounts_by_id()["profit"][account])
+        found["open"]["at_worst"] = round(at_worst - found["resolved"]["profit"], 9)
         times, tied = fills.tied_up(account)
         spans = np.diff(times, append=(self.steps + 1) * TIME_A_STEP) / (self.steps * TIME_A_STEP)
-        drawdown = (np.maximum.accumulate(curve).clip(0) - curve).max()
-        return found | {"drawdown": float(drawdown), "most_tied_up": tied.max(), "mean_tied_up": float(tied @ spans)}
+        found["drawdown"] = float(self._drawdowns[owner])
+        return found | {"most_tied_up": tied.max(), "mean_tied_up": float(tied @ spans)}
+
+    @cached_property
+    def _drawdowns(self) -> Floats:
+        return self.traders.extremes(self._owners, None)[0]
 
     def _rerun(self, recorded: Recording, slower: bool) -> dict[str, dict[str, float]]:
         scenario = copy.copy(self.scenario)
@@ -134,14 +179,12 @@ class BacktestResult(Backtested, Result):
                     run.step()
             except AgentError:
                 return {}
-        exchange, found = run.exchange, {}
-        for name, seat in run.seats.items():
-            held = exchange.positions(seat.account)
-            contracts, lots = np.array(list(held), np.int64), np.array(list(held.values())) * exchange.grid.lot
-            worth = lots @ self.price_history.values(contracts, np.full(len(held), (self.steps + 1) * TIME_A_STEP))
-            profit = exchange.cash(seat.account) - exchange.deposited(seat.account) + worth
-            found[name] = {"profit": round(float(profit), 9), "latency": run.actors[name].timing.latency}
-        return found
+        standing = Standing.of(run.exchange)
+        profits = (standing.gain + self._worth(standing)).round(9).tolist()
+        return {
+            name: {"profit": profits[seat.account], "latency": run.actors[name].timing.latency}
+            for name, seat in run.seats.items()
+        }
 
     @cached_property
     def _untestable(self) -> dict[str, str | None]:

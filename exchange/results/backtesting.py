@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any, cast
 
+from ..data.settings import spell
 from ..errors import InputError, suggest
 from ..feeds.options import FeedOptions
 from ..recording import recorder
@@ -68,7 +69,7 @@ def backtest(
     try:
         loaded = Scenario(tables, with_seed(overrides, seed), {}, spelling=spelling, progress=progress)
     except InputError as error:
-        text = PLACES.sub(lambda found: spelling.format(NAME if found[1] == "kind" else found[1]), str(error))
+        text = PLACES.sub(lambda found: spell(spelling, NAME if found[1] == "kind" else found[1]), str(error))
         raise type(error)(text.removeprefix("scenario: ")) from None
     return cast(BacktestResult, run_loaded(loaded, out, progress))
 
@@ -78,7 +79,7 @@ def record(run: RunTables, without: str | Sequence[str] = ()) -> pd.DataFrame:
 
     The orders of the accounts named in `without` are left out. Trades that met those orders where they rested stay in.
     """
-    listings, names = run.listings(), run.accounts_by_id()["account"].tolist()
+    listings, names = run.listings(), run.account_names()
     if run.market.mechanism != "book" or max(listings["horizon"]) > 1:
         raise InputError("only an order book of horizon 1 can be recorded")
     hidden = [without] if isinstance(without, str) else without

@@ -1,5 +1,6 @@
 """Each contract's price through a run, and the value that it gives an open position."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +10,7 @@ from ..core import codes
 from ..sim.rounding import TIME_A_STEP
 from ..stretches import changes
 from .history import History
-from .log_pieces import Table, chosen, joined, ranges
+from .log_pieces import Table, chosen, joined, ranges, summed
 from .mids import mid_rows
 from .tables import RunTables
 from .trees import Settlements
@@ -40,6 +41,27 @@ class Prices:
         rows = joined([chosen(part, part["spread"] > 0) for part in self._books.parts()])
         mids = self._in_prices(rows["contract"], rows["total"]) / 2
         return {"event": rows["event"], "contract": rows["contract"], "mid": mids}
+
+    def moves(self) -> Iterator[tuple[int, Table]]:
+        """Each question's `number` and `time` at which a book's prices can have changed, sorted by those.
+
+        They come a stretch of time after another, each with the time before which it ends.
+        """
+
+        def keyed(rows: Table) -> Table:
+            return {"number": self._trees.numbers(rows["contract"]), "time": rows["time"]}
+
+        firsts = self._trees.first_below(self._trees.first_ids, 1)
+        settled = {"contract": firsts, "time": self.settlements.payoffs(firsts)[1]}
+        parts = [chosen(settled, settled["time"] < codes.NEVER)]
+        parts += [chosen(t, np.isnan(self._mids(t["contract"], "time", t["time"]))) for t in self._trades.parts()]
+        waiting = joined([*map(keyed, parts)])
+        for part in self._books.parts():
+            if len(part["time"]):
+                rows, end = joined([waiting, keyed(part)]), int(part["time"][-1])
+                yield end, summed(chosen(rows, rows["time"] < end), "number", "time")
+                waiting = chosen(rows, rows["time"] >= end)
+        yield codes.NEVER, summed(waiting, "number", "time")
 
     def before(self, contracts: Integers, events: Integers) -> Floats:
         """The latest mid before the command that each event is part of; NaN if there has been none."""

@@ -318,7 +318,7 @@ class Result(Analysis):
 
     @cached_property
     def accounts(self) -> pd.DataFrame:
-        return frame(dict(self._accounts))
+        return frame(chosen(self.accounts_by_id(), self._accounts["id"]))
 
     def accounts_by_id(self) -> Table:
         return chosen(self._accounts, self._accounts["id"].argsort())

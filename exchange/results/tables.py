@@ -42,6 +42,7 @@ class RunTables(ABC):
     steps: int
     digest: str
     limits_leftovers = True  # false for a folder of format 1
+    recorded = False  # true for a backtest, whose closes are only a sample of its steps
     served: dict[str, Any] | None = None  # of a run over MQTT: its clock, and the turns that each seat missed
     calendar: Calendar | None = None
     _short_log: list[Piece] | None = None
@@ -111,7 +112,7 @@ class RunTables(ABC):
             )
             return next((name for name in names if name in tables), account)
 
-        return list(map(group, self.accounts_by_id()["account"].tolist()))
+        return list(map(group, self.account_names()))
 
     @abstractmethod
     def listings(self) -> Mapping[str, Any]:
@@ -120,6 +121,11 @@ class RunTables(ABC):
     @abstractmethod
     def accounts_by_id(self) -> Table:
         """The columns of the table of accounts, in order of id."""
+
+    def account_names(self) -> list[str]:
+        """In order of id."""
+        names: list[str] = self.accounts_by_id()["account"].tolist()
+        return names
 
     @abstractmethod
     def closing_quotes(self) -> Iterator[Table]:
@@ -156,7 +162,7 @@ class RunTables(ABC):
         keys, listings = ("question", "outcomes", "horizon", "rolling", "tick", "fees"), self.listings()
         rows = zip(*(listings[key] for key in keys), strict=True) if self.many else ()
         questions = [dict(zip(("name", *keys[1:]), row, strict=True)) for row in rows]
-        replay = Replay(exchange, None, self.accounts_by_id()["account"].tolist(), questions, self.limits_leftovers)
+        replay = Replay(exchange, None, self.account_names(), questions, self.limits_leftovers)
         replay.rechecks = archive is not None
         return replay
 

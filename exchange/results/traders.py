@@ -17,6 +17,7 @@ from ..core.frames import about_a_question
 from ..core.log import Columns
 from ..sim.rounding import TIME_A_STEP, step_at
 from ..stretches import changes
+from .extremes import Extremes
 from .flows import flows
 from .log_pieces import Table, chosen, joined, ranges, summed
 from .prices import Prices, announced, distinct
@@ -52,7 +53,7 @@ class Traders:
         held, holds = self._totals[1], np.zeros(len(owners))
         holds[held["account"][held["lots"] != 0]] = 1
         forecast = holds.any() and any(len(rows["step"]) for rows in self._run.probabilities("forecasts"))
-        return (_by_owner(owners, holds) > 0) & (not forecast)
+        return (_by_owner(owners, holds) > 0) & (not forecast and not self._run.recorded)
 
     def endowed(self, owners: Integers) -> Floats:
         """What each one's starting holdings would have gained with no trading, beyond their value as paid in."""
@@ -115,16 +116,31 @@ class Traders:
         split = self.split(owners, fills)
         table: Table = {"profit": self.profits(owners)}
         table |= {key: np.bincount(split["owner"], split[key], count) for key in PARTS}
-        peak, drawdown, most = np.zeros((3, count))
-        for block in self.wealth(owners, every):
-            peaks = np.maximum(np.maximum.accumulate(block.profit), peak)
-            drawdown = np.maximum(drawdown, (peaks - block.profit).max(axis=0))
-            peak, most = peaks[-1], np.maximum(most, block.held.max(axis=0))
+        drawdown, most = self.extremes(owners, every)
         volume = np.bincount(fills["owner"], fills["volume"], count).astype(np.float64)
         table |= {"drawdown": drawdown, "max_position": most, "volume": volume}
         table["fill_rate"] = _ratio(volume, _by_owner(owners, self._ordered))
         (made, maker), (_, taker) = (markouts(fills, kind, count) for kind in (codes.MADE, codes.TOOK))
         return table | {"maker_share": _ratio(made, volume), "maker_markout": maker, "taker_markout": taker}
+
+    def extremes(self, owners: Integers, every: float | None) -> tuple[Floats, Floats]:
+        """By owner: its largest drawdown, and its largest position. By default, a backtest's are over every instant."""
+        count = int(owners.max(initial=-1)) + 1
+        if self._run.recorded and every is None:
+            own = (chosen(rows, owners[rows["account"]] >= 0) for rows in self._flows())
+            tables = (
+                {key: rows[key] for key in ("contract", "time", "lots")}
+                | {"owner": owners[rows["account"]], "gain": _gains(rows) / self._scale}
+                for rows in own
+            )
+            exact = Extremes(tables, self.prices, self._lot)
+            return exact.drawdowns(count), exact.max_positions(count)
+        peak, drawdown, most = np.zeros((3, count))
+        for block in self.wealth(owners, every):
+            peaks = np.maximum(np.maximum.accumulate(block.profit), peak)
+            drawdown = np.maximum(drawdown, (peaks - block.profit).max(axis=0))
+            peak, most = peaks[-1], np.maximum(most, block.held.max(axis=0))
+        return drawdown, most
 
     def moments(self, every: float | None) -> Integers:
         """The ends of the run's steps, or times `every` steps apart. The last is the end of the run.
@@ -177,8 +193,7 @@ class Traders:
         for rows in self._flows():
             rows = chosen(rows, owners[rows["account"]] >= 0)
             keys = {"moment": _moments(times, rows["time"]), "owner": owners[rows["account"]]}
-            gain = np.where(_paid_in(rows), 0, rows["cash"])
-            money.append(summed(keys | {"cash": rows["cash"], "gain": gain}, *keys))
+            money.append(summed(keys | {"cash": rows["cash"], "gain": _gains(rows)}, *keys))
             moved = chosen(keys | {key: rows[key] for key in ("contract", "lots")}, rows["lots"] != 0)
             lots.append(summed(moved, "owner", "contract", "moment"))
         rows = summed(joined(lots), "owner", "contract", "moment")
@@ -263,6 +278,10 @@ def markouts(fills: Table, kind: int, count: int) -> tuple[Floats, Floats]:
 def _paid_in(rows: Columns) -> NDArray[np.bool_]:
     found: NDArray[np.bool_] = (rows["kind"] == codes.DEPOSITED) | (rows["kind"] == codes.TRANSFERRED)
     return found
+
+
+def _gains(rows: Columns) -> Integers:
+    return np.where(_paid_in(rows), 0, rows["cash"])
 
 
 def _moments(times: Integers, when: Integers) -> Integers:

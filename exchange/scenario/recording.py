@@ -44,6 +44,8 @@ def read_recording(
     table = builder.convert(tables["recording"], dict, "recording")
     own = [each.name for each in fields(RecordingKeys)]
     options = builder.build(FeedOptions, table, "recording", own)
+    if isinstance(table.get("max_age"), str | timedelta):
+        table["max_age"] = builder.attempt("recording.max_age", partial(_seconds, table["max_age"]))
     keys = builder.build(RecordingKeys, table, "recording", FeedOptions.__struct_fields__)
     if isinstance(options.outcomes, str):
         builder.files.append((table, "outcomes"))
@@ -78,7 +80,7 @@ def read_recording(
     )
     _check_market(builder, market)
     tables["questions"] = []
-    return Recording(feed, tick, lot, keys.queue, keys.spread)
+    return Recording(feed, tick, lot, keys.queue, keys.spread, keys.max_age)
 
 
 def fit_agent(builder: Builder, table: TomlTable, factory: Any, where: str) -> None:

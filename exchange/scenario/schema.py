@@ -151,6 +151,7 @@ class RecordingKeys:
     path: Any  # a file, a folder, a pattern or a list of them, or `sample`
     queue: Literal["cautious", "proportional"] = "cautious"  # where in a queue withdrawn size leaves from
     spread: Probability | None = None  # the usual ask less bid, for a recording that has only trades or closes
+    max_age: Positive = 60  # for how many seconds a quote, a trade or a snapshot can be traded on; or text such as "1h"
     tick: Positive | None = None  # the price step until the rows show a finer one; by default the venue's, or 0.01
     lot: Positive | None = None  # likewise the quantity step; by default the venue's, or 1
     tried: Count = 1  # how many settings you have tried on this recording, which divides the e-value

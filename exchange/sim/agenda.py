@@ -56,12 +56,16 @@ class Agenda:
                 exchange.halt(question.listed)  # orders that persist must not match until portfolios are revalued
             world.reveal(question, outcome)
             if question.listed.closed:
-                self.scheduler.listings += 1
-                for seat in self._choosy:
-                    seat.questions.pop(question.name, None)
+                self.note_closed(question)
         world.step += 1
         self.open_due()
         return self.revealed
+
+    def note_closed(self, question: OpenQuestion) -> None:
+        """Take the agents out of a question that the world has removed."""
+        self.scheduler.listings += 1
+        for seat in self._choosy:
+            seat.questions.pop(question.name, None)
 
     def woken_by_reveals(self, seat: Seat) -> Iterable[OpenQuestion]:
         """A copy hears of its own question's reveals, and an agent across questions of them all."""

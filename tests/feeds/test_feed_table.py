@@ -68,7 +68,7 @@ def test_folders_patterns_and_archives(tmp_path):
             tar.add(folder / name, name)
     for data in folder, f"{folder}/part*", tmp_path / "a.zip", tmp_path / "a.tar", [folder, folder / "part-2.csv"]:
         assert updates(read(data)) == READ
-    assert read(folder).counts == {"files passed over as no recording": 1}
+    assert read(folder).counts == {"files passed over as no recording, such as README.md": 1}
     (tmp_path / "a.csv.zst").write_bytes(pa.compress(text(*BOOK).encode(), "zstd", asbytes=True))
     assert updates(read(tmp_path / "a.csv.zst")) == READ
 
@@ -148,16 +148,16 @@ def test_each_outcome_has_a_book_and_a_result(labels):
     data = frame(*(f"0,a,{label},level,bid,0.2,5" for label in labels), header=WITH_OUTCOMES)
     feed = read(data, outcomes=results(question=["a"], result=[labels[1]]))
     assert (feed.questions[0].outcomes, feed.books) == (tuple(labels), [(0, 0), (0, 1), (0, 2)])
-    assert updates(feed)[-1] == "0: resolve 0, resolve 1, resolve 0"
+    assert updates(feed)[-1] == "60000: resolve 0, resolve 1, resolve 0"
     pd.testing.assert_frame_equal(read(feed.table()).table(), feed.table())
 
 
 @pytest.mark.parametrize(
     ("result", "row"), [("YES", "resolve 1"), (False, "resolve 0"), (0.5, "resolve 0.5"), ("void", "resolve")]
 )
-def test_a_result_with_no_time_comes_with_the_last_row(result, row):
+def test_a_result_with_no_time_comes_a_minute_after_the_last_row(result, row):
     feed = read(frame(*BOOK[:4]), outcomes=results(question=["A", "z"], result=[result, "no"]))
-    assert updates(feed) == [*READ[:2], f"1000: {row}"]
+    assert updates(feed) == [*READ[:2], f"61000: {row}"]
     assert feed.counts == {"results of questions that are not in the data": 1}
 
 

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 from feeds_by_hand import feed, scripted
@@ -141,10 +142,10 @@ def test_a_result_with_no_time_is_not_paid_while_a_question_beside_it_still_trad
             seen.append((view.question.name, list(view.questions), view.cash))
             view.buy(view.contract("yes"), 10 * (len(seen) == 1))
 
-    parts = {"a": BOOK + "5 level bid .4 1", "b": BOOK + "8 level bid .4 1; 9 level bid .4 2", "c": "20 level bid .4 1"}
+    parts = {"a": BOOK + "5 level bid .4 1", "b": BOOK + "8 level bid .4 1; 9 level bid .4 2", "c": "99 level bid .4 1"}
     rows = pd.concat([feed(text, name) for name, text in parts.items()])
     result = exchange.backtest(rows, Watcher, outcomes={"a": "yes", "b": "no"})
-    assert seen[-2:] == [("b", ["a", "b"], 995), ("c", ["c"], 1005)]
+    assert [each for each in seen if each[0] == "b"][-1] == ("b", ["a", "b"], 995) and seen[-1] == ("c", ["c"], 1005)
     assert "held back until the questions open beside them had ended: 1." in result.summary()
 
 
@@ -170,3 +171,88 @@ def test_a_stored_run_is_recorded_with_its_own_dates(tmp_path):
     rows = feed(BOOK + "9 resolve - 1")
     exchange.backtest(rows, out=tmp_path / "run")
     assert exchange.record(exchange.load(tmp_path / "run"))["time"].tolist() == rows["time"].tolist()
+
+
+def test_an_open_position_has_one_value_in_every_table(tmp_path):
+    rows = feed(BOOK + "9 level bid .48 1")
+    rows.to_csv(tmp_path / "feed.csv", index=False)
+    result = exchange.backtest(rows, scripted({0: buy}), out=tmp_path / "run")
+    scenario = {"recording": {"path": tmp_path / "feed.csv"}, "agents": [{"name": "agent", "kind": scripted({0: buy})}]}
+    tables = [exchange.sweep(scenario, seeds=1, jobs=1).agents.rename(columns={"agent": "account"})]
+    for run in result, exchange.load(tmp_path / "run"):
+        tables += [run.accounts, run.wealth, run.metrics.pnl(), run.metrics.agents()]
+        assert run.accounts["profit"].sum() == pytest.approx(0, abs=1e-9)
+        assert not run.metrics.pnl(accounts="agent")["other"].any()
+    facts = result.to_json()["agents"]["agent"]
+    profits = [facts["profit"], *(each.query("account == 'agent'")["profit"].iloc[-1] for each in tables)]
+    assert profits == pytest.approx([100 * (0.49 - 0.5)] * 10) and facts["open"]["at_worst"] == -50
+
+
+def test_the_drawdown_sees_a_dip_between_two_closes():
+    dip = "5.1 level bid .4 0; 5.1 level bid .1 9; 5.2 level bid .4 9;"  # the mid goes from .45 to .3 and back
+    result = exchange.backtest(feed(BOOK + dip + "9000 resolve - 1"), scripted({0: buy}))
+    assert result.to_json()["agents"]["agent"]["drawdown"] == pytest.approx(20)
+    assert result.metrics.agents(accounts="agent")["drawdown"].item() == pytest.approx(20)
+
+
+def test_the_drawdown_is_that_of_the_wealth_at_every_moment(monkeypatch):
+    monkeypatch.setattr("exchange.results.log_pieces.PIECE_EVENTS", 50)
+    rng, rows = np.random.default_rng(1), []
+    for name, end in ("a", "; 70 resolve - 0"), ("b", "; 95 resolve"), ("c", ""):
+        times = np.sort(rng.choice(65, 50, replace=False))
+        quotes = [
+            f"{time} quote bid {bid / 100} {9 * (rng.random() < 0.8)}; {time} quote ask {(bid + 4) / 100} 9"
+            for time, bid in zip(times, rng.integers(20, 70, 50), strict=True)
+        ]
+        rows.append(feed(";".join(quotes) + end, name))
+
+    class Random(exchange.Agent):
+        def act(self, view):
+            view.random.choice([view.buy, view.sell])(view.random.choice(view.contracts()), 3)
+
+    metrics = exchange.backtest(pd.concat(rows), [Random, Random], latency=0.5, venue="kalshi").metrics
+    exact, sampled = metrics.agents(), metrics.agents(every=0.25)
+    assert exact["drawdown"].max() > 10
+    assert exact["drawdown"].tolist() == pytest.approx(sampled["drawdown"].tolist())
+    assert exact["max_position"].tolist() == pytest.approx(sampled["max_position"].tolist())
+
+
+class Copier(exchange.Agent):
+    """Once "early" is seen to be nearly certain, it buys "late"."""
+
+    across_questions = True
+
+    def act(self, view):
+        if (
+            "early" in view.woken_for
+            and (view.questions["early"].bid(view.questions["early"].contract("yes")) or 0) > 0.9
+        ):
+            late = view.questions["late"]
+            late.buy(late.contract("yes"), 100, 0.6)
+
+
+@pytest.mark.parametrize(
+    ("late", "options", "profit"),
+    [
+        (BOOK, {}, 0),
+        (BOOK + "4000 level bid .4 1;", {}, 50),  # a stream of changes, which went on
+        ("0 quote ask .5 500; 4000 quote ask .99 500;", {}, 0),
+        ("0 snapshot; 0 level ask .5 500; 4000 snapshot; 4000 level ask .99 500;", {}, 0),
+        ("0 trade - .49 500; 4000 trade - .98 500;", {}, 0),
+        ("3590 quote ask .5 500;", {}, 50),
+        ("0 quote ask .5 500;", {"max_age": "2h"}, 50),
+    ],
+)
+def test_a_price_that_may_be_long_gone_cannot_be_taken(late, options, profit):
+    rows = pd.concat(
+        [feed(BOOK + "3600 level ask .5 0; 3600 level bid .95 9", "early"), feed(late + "9000 resolve - 1", "late")]
+    )
+    result = exchange.backtest(rows, Copier, **options)
+    assert result.to_json()["agents"]["agent"]["profit"] == profit
+    assert ("max_age" in result.summary()) == (profit == 0)
+
+
+def test_an_order_at_the_last_row_fills_though_the_result_has_no_time():
+    """Otherwise, where the rows end because the event has happened, an agent would be spared its losing bets."""
+    result = exchange.backtest(feed("0 quote bid .4 500"), scripted({0: buy_no}), outcomes={"q": "yes"})
+    assert result.to_json()["agents"]["agent"]["profit"] == -60
