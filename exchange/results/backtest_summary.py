@@ -21,7 +21,7 @@ def summarise(recording: Facts, agents: dict[str, Facts], alpha: float, notes: l
         lines += ["", f"Of {len(agents):,} agents, {best} did best: it {_gain(_total(agents[best]))} after fees."]
     for name, facts in agents.items():
         lines += ["", *(_agent(name, facts, recording, alpha) if facts["fills"] else [f"{name} had no fills."])]
-    refusals = [note for note in notes if note.startswith("Refused")]
+    refusals = [note for note in notes if " refused" in note]
     return "\n".join([*lines, "", *refusals, *_assumptions(recording)])
 
 

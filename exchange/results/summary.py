@@ -5,12 +5,30 @@ from collections import Counter
 from typing import Any, NamedTuple
 
 from .. import words
+from ..recording.run import RecordedRun
 from ..scenario.scenario import Scenario
 from ..sim.setup import most_open
 from ..sim.simulation import Simulation
 from ..theory.evidence import e_value
 
 MOST_AGENTS = 12
+CAUSES = {  # of refusals, by their reasons
+    "bad_price": "for a price that is not allowed",
+    "bad_quantity": "for a quantity that is not allowed",
+    "bad_time": "for having expired",
+    "closed": "because trading had stopped",
+    "insufficient_collateral": "for lack of collateral",
+    "insufficient_liquidity": "for lack of offers",
+    "insufficient_position": "for lack of contracts to sell",
+    "insufficient_reserve": "for lack of reserve",
+    "not_reducing": "for not reducing a position",
+    "old_price": "because the recorded price was too old",
+    "position_limit": "for passing the position limit",
+    "too_late": "for arriving too late",
+    "unknown_contract": "for a contract that was not open",
+    "unknown_order": "for an order that was not resting",
+    "would_trade": "for being post-only and crossing the book",
+}
 
 
 class Finding(NamedTuple):
@@ -215,6 +233,7 @@ def _unresolved(simulation: Simulation) -> list[str]:
     if not waiting:
         return []
     value = "at the last forecast" if simulation.forecasters else "at their worst"
+    value = "at the last prices" if isinstance(simulation, RecordedRun) else value
     return [f"The run ended with {words.count(waiting, 'question')} unresolved. Positions there are valued {value}."]
 
 
@@ -235,6 +254,8 @@ def _refusals(simulation: Simulation) -> list[str]:
         return []
     reasons: Counter[str] = sum((seat.refusals for seat in seats), Counter())
     most = max(seats, key=lambda seat: seat.refusals.total())
-    counts = ", ".join(f"{count:,} {reason}" for reason, count in reasons.most_common())
-    whose = f"{most.name} had the most; its last" if len(simulation.seats) > 1 else "The last"
-    return [f"Refused orders: {counts}. {whose}: {most.last_refusal}."]
+    causes = [(count, CAUSES.get(reason, f"as {reason!r}")) for reason, count in reasons.most_common()]
+    why = f" {causes[0][1]}" if len(causes) == 1 else ": " + ", ".join(f"{count:,} {cause}" for count, cause in causes)
+    total = f"{words.count(reasons.total(), 'order')} {'was' if reasons.total() == 1 else 'were'} refused{why}."
+    whose = f"{most.name} had the most, and was last told" if len(seats) > 1 else f"{most.name} was last told"
+    return [f'{total} {whose} "{most.last_refusal}".']

@@ -238,11 +238,16 @@ class Sweep:
             if runs.empty:
                 continue
             counts = refused.reindex(pd.MultiIndex.from_frame(runs[["cell", "seed"]])).fillna(0)
-            run = runs.iloc[int(counts.argmax()) if column == f"{WARNING}refusals" else 0]
-            share = "In every run" if len(runs) == len(market) else f"In {len(runs):,} of the {len(market):,} runs"
-            alike = len(runs) == len(market) and runs[column].nunique() == 1
-            example = "" if alike else f", such as seed {run['seed']}{self._where(run)}"
-            found.append(f"{share}{example}: {run[column]}")
+            refusals = column == f"{WARNING}refusals"
+            run = runs.iloc[int(counts.argmax()) if refusals else 0]
+            share = "every run" if len(runs) == len(market) else f"{len(runs):,} of the {len(market):,} runs"
+            where = f"seed {run['seed']}{self._where(run)}"
+            if len(runs) == len(market) and runs[column].nunique() == 1:
+                found.append(f"In every run: {run[column]}")
+            elif refusals:
+                found.append(f"Orders were refused in {share}, and most of all on {where}. There, {run[column]}")
+            else:
+                found.append(f"There was a warning like this in {share}. On {where}: {run[column]}")
         return found
 
     def notes(self) -> list[str]:

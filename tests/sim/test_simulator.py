@@ -115,7 +115,7 @@ def test_slow_orders_arrive_late_in_order_and_can_be_cancelled_by_their_ids():
     assert (
         run.orders["time"].between(1.3, 1.75, inclusive="neither").all() and run.orders["time"].is_monotonic_increasing
     )
-    assert "too_late" in run.summary()
+    assert "for arriving too late" in run.summary()
 
 
 def test_news_is_as_accurate_as_stated_and_reaches_only_its_hearers():
@@ -199,7 +199,7 @@ def test_a_population_has_an_account_for_each_member():
     run = exchange.run(scene(script(1), office(spread=0.9), {"kind": Ladder, "count": 4, "cash": 50}, tick=0.01))
     accounts = run.accounts.set_index("account")
     assert accounts["profit"][[f"Ladder-{n}" for n in range(1, 5)]].tolist() == pytest.approx([0, 0.8, 2.1, -2.9])
-    assert "1 insufficient_collateral" in run.summary()
+    assert "1 order was refused for lack of collateral" in run.summary()
 
 
 def test_a_failure_keeps_the_results_so_far(tmp_path):

@@ -53,7 +53,7 @@ def test_the_view_speaks_in_probabilities_and_contracts():
     tourist = {"name": "tourist", "kind": "test_view:Tourist", "cash": 10}
     run = exchange.run(scene(script(1, 1), office(spread=0.1, size=10), tourist, horizon=2, tick=0.01, lot=0.5))
     assert run.accounts.set_index("account").loc["tourist", ["profit", "refused"]].tolist() == pytest.approx([1.05, 2])
-    assert "1 insufficient_collateral, 1 bad_price" in run.summary()
+    assert "2 orders were refused: 1 for lack of collateral, 1 for a price that is not allowed." in run.summary()
 
 
 def test_adding_an_agent_changes_neither_the_outcomes_nor_the_others_draws():

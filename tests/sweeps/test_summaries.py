@@ -97,7 +97,8 @@ def test_a_headline_claims_no_more_than_the_intervals_show():
 def test_a_sweep_keeps_the_warnings_of_its_runs(tmp_path):
     exchange.sweep(market(cash=5), {SIZE: [1, 1000]}, 2, jobs=1, out=tmp_path)
     sweep = exchange.load(tmp_path)
-    assert "In 2 of the 4 runs, such as seed 1 with me quantity 1000: Refused orders: 6 " in sweep.summary()
+    share = "Orders were refused in 2 of the 4 runs, and most of all on seed 1 with me quantity 1000."
+    assert f"{share} There, 6 orders were refused for lack of collateral. me was last told" in sweep.summary()
     assert sweep.ranking().set_index(SIZE)["refused"].to_dict() == {1: 0, 1000: 6}
     left_open = {"steps": 2, "questions": [{"name": "q", "resolves": 5, "reality": iid(0.5, 0.5)}]}
     assert "valued at their worst" in swept(left_open | {"agents": [{"kind": "noise"}]}, seeds=1).summary()
