@@ -321,6 +321,8 @@ def plain(value: Any) -> Any:
         return [item if type(item) is float and isfinite(item) else plain(item) for item in value]
     if kind is dict:
         return {key if type(key) is str else plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, tuple) and hasattr(value, "_fields"):
+        return dict(zip(value._fields, plain(list(value)), strict=True))
     if isinstance(value, _NUMPYS):
         return plain(value.tolist())
     if isinstance(value, Rejected):
@@ -328,8 +330,6 @@ def plain(value: Any) -> Any:
         return {"reason": value.reason, "message": value.message[:1000], **lacking}
     if isinstance(value, Mapping):
         return {plain(key): plain(item) for key, item in value.items()}
-    if hasattr(value, "_asdict"):
-        return plain(value._asdict())
     if hasattr(value, "__index__"):
         return value.__index__()
     if isinstance(value, date | time):

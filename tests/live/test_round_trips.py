@@ -9,6 +9,8 @@ from scenes import iid, kelly, office, scene
 import exchange
 from exchange.live import tickets
 from exchange.live.mqtt.connection import Connection
+from exchange.live.mqtt.launch import Embedded
+from exchange.live.server import pacing
 
 ME = {"name": "me", "kind": "noise", "remote": True}
 
@@ -54,6 +56,20 @@ def test_answers_that_come_with_a_turn_stand_only_until_a_command(rig, monkeypat
     assert played(rig, scenario, there).digest == exchange.run(scenario, agents={"me": here}).digest
     assert there.diary == here.diary
     assert [sent[op] for op in ("bid", "position", "cash", "orders", "book")] == [1 + 6] * 5
+
+
+@on_embedded
+def test_chores_such_as_drawing_the_screen_are_done_though_every_request_is_a_command_or_a_done(rig, monkeypatch):
+    chores, seen = [], []
+
+    class Idle(exchange.Agent):
+        def act(self, view):
+            seen.append(len(chores))
+
+    monkeypatch.setattr(Embedded, "revive", lambda _: chores.append(None))
+    monkeypatch.setattr(pacing.Pacer, "_chores_at", property(lambda _: 0, lambda *_: None), raising=False)  # always due
+    played(rig, scene(iid(0.5, 0.5), ME, steps=10), Idle())
+    assert seen[-1] - seen[0] >= 8
 
 
 @on_embedded

@@ -91,6 +91,8 @@ class Pacer:
         self.dispatcher.turn, start = turn, time.monotonic()
         # In real time the others' commands stay in their queues, to be carried out when the market moves again.
         only = None if self.step_seconds is None else turn.name
+        if start > self._chores_at:  # seats that answer at once leave no other time for them
+            self._do_chores(lambda: self.exchange.time)
         if turn.name in self._away:
             self._attend(0, only)
             if turn.name in self.dispatcher.present:
