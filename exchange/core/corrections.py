@@ -1,4 +1,4 @@
-"""What a recorded venue can do to trades that it has made: void them, or cut them down.
+"""What a recorded venue can do to trades that it has made: void them, cut them down, or refund commission.
 
 The first account stands for the recording's traders, and takes the other side. Every other one keeps its costs.
 """
@@ -6,7 +6,7 @@ The first account stands for the recording's traders, and takes the other side. 
 from mypy_extensions import i64
 
 from .account import Account
-from .codes import AT_REVEAL, CORRECTION, PAID, SETTLED, TRANSFERRED
+from .codes import AT_REVEAL, COMMISSION, CORRECTION, PAID, SETTLED, TRANSFERRED
 from .question import Question
 from .refusals import Rejected
 from .rules import PARTS
@@ -54,6 +54,15 @@ def cut(state: State, account: Account, contract: i64, parts: i64, of_winnings: 
         holding.touch()
         each.slack = 0
     state.log.add(TRANSFERRED, account.number, parts, contract, i64(of_winnings), quantity=lots, detail=CORRECTION)
+
+
+def refund_commission(state: State, account: Account, contract: i64, units: i64) -> None:
+    """For a venue that nets winnings over several questions. `contract` is the first id of one of them."""
+    _outside(state)
+    if not 0 < units <= account.settlement_fees:
+        raise Rejected("bad_amount", "a refund must be part of what the account has been charged")
+    account.settlement_fees -= int(units)
+    state.ledger.charge(account, -units, COMMISSION, contract)
 
 
 def _outside(state: State) -> Account:

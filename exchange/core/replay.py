@@ -106,11 +106,14 @@ class Replay:
         """Some commands log their effects first and themselves last."""
         while at + 1 < len(self.kind):
             kind, detail = self.kind[at], self.detail[at]
-            charge = kind == codes.CHARGED and detail < codes.INSURANCE
+            charge = kind == codes.CHARGED and detail < codes.INSURANCE and not self._is_refund(at)
             if not (charge or kind == codes.PAID or (kind == codes.REMOVED and detail == codes.AT_REVEAL)):
                 break
             at += 1
         return at
+
+    def _is_refund(self, at: i64) -> bool:
+        return self.kind[at] == codes.CHARGED and self.detail[at] == codes.COMMISSION and self.amount[at] < 0
 
     def _recheck_before(self, at: i64) -> None:
         state, kind, dealing = self.state, self.kind[at], self._is_deal(at)
@@ -196,6 +199,8 @@ class Replay:
             funding.transfer(state, state.account(self.price[at]), account, amount, lots)
         elif kind == codes.ASSESSED:
             funding.assess(state, account, amount)
+        elif self._is_refund(at):
+            corrections.refund_commission(state, account, self.contract[at], -amount)
         elif kind == codes.CHARGED:
             if amount > funding.bearable(state, account) or amount < min(0, account.cash):
                 raise self._bad(at, "covers more than a debt, or takes more than its payer has")

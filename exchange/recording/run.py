@@ -21,6 +21,7 @@ from ..sim.setup import Group, Planned, Setup
 from ..sim.simulation import Simulation
 from ..sim.world import Calendar
 from .book import RecordedBook
+from .commission import MarketCommission
 from .mechanism import RecordedVenue
 from .player import Player
 from .question import PlayedQuestion
@@ -79,6 +80,7 @@ class RecordedRun(Simulation):
         super().__init__(replace(setup, questions=[]))
         assert isinstance(self.world.mechanism, RecordedVenue)
         self._venue = self.world.mechanism
+        self._commission = MarketCommission(self.exchange._state)
         latency = max((each.timing.latency for each in setup.participants), default=0)
         self._max_age = to_time(recorded.max_age + latency)  # an order that answers a row must have time to arrive
         self.closes = closes(setup.steps).tolist()
@@ -162,7 +164,7 @@ class RecordedRun(Simulation):
             payouts[0] = 1 - payouts[1]
         for contract in question.contracts:
             del self._venue.questions[contract]
-        self._pay(question, payouts)
+        self._commission.settle(listed, partial(self._pay, question, payouts))
         self.setup.questions[listed.number].resolves = self.exchange.time // TIME_A_STEP
         self._crossed += played.crossed_updates()
         self.agenda.note_closed(question)

@@ -173,6 +173,24 @@ def test_a_stored_run_is_recorded_with_its_own_dates(tmp_path):
     assert exchange.record(exchange.load(tmp_path / "run"))["time"].tolist() == rows["time"].tolist()
 
 
+@pytest.mark.parametrize(
+    ("results", "other_market", "fees"),
+    [
+        (("8 resolve - 1", "9 resolve - 0"), "1.5", 0.05 * (80 - 50)),
+        (("9 resolve - 1", "8 resolve - 0"), "1.5", 0.05 * (80 - 50)),
+        (("9 resolve - 0", "9 resolve - 1"), "1.5", 0.05 * (50 - 20)),
+        (("9 resolve - .5", "9 resolve - 0"), "1.5", 0),
+        (("9 resolve - 1", "8 resolve"), "1.5", 0.05 * 80),
+        (("9 resolve - 1", "9 resolve - 0"), "1.6", 0.05 * 80),
+    ],
+)
+def test_betfair_takes_commission_on_the_net_winnings_of_a_market(results, other_market, fees, tmp_path):
+    rows = [feed("0 level ask .2 500;" + results[0], "1.5/7"), feed(BOOK + results[1], f"{other_market}/8")]
+    result = exchange.backtest(pd.concat(rows), scripted({0: buy}), venue="betfair", out=tmp_path / "run")
+    assert result.balance_sheet["fees"] == pytest.approx(fees) == -result.profits["fees"].sum()
+    assert exchange.load(tmp_path / "run").replay() == len(result.events)
+
+
 def test_an_open_position_has_one_value_in_every_table(tmp_path):
     rows = feed(BOOK + "9 level bid .48 1")
     rows.to_csv(tmp_path / "feed.csv", index=False)
