@@ -82,4 +82,6 @@ def generate(shape, messages, seed=1):
         send(action)
     levels = sum(len(ex.depth(contract, side)) for contract in contracts for side in (BUY, SELL))
     resting = sum(1 for order in placed if ex.order(order))
+    # New integers, in the order in which they are read, as the peers' rows get. A cancel's id would else lie far away.
+    rows = list(map(tuple, np.array(rows).tolist()))
     return Stream(shape, rows[: shape.resting], rows[shape.resting :], levels, resting)
