@@ -14,7 +14,7 @@ import numpy as np
 
 from exchange import BUY, CANCEL, LIMIT, MARKET, SELL, Exchange, Rejected
 from exchange.core import codes
-from exchange.core.log import Columns, Words, columns
+from exchange.core.log import Words, columns
 from exchange.core.question import Question
 
 OUTCOMES, HORIZON, TICKS, ACCOUNTS = ("a", "b", "c"), 2, 100, 24
@@ -28,22 +28,25 @@ SINGLE = ("limit", "amend", "buy_bundle", "sell_bundle", "split", "merge", "bask
 
 
 class Till:
-    """An archive that adds up the fees in each block of the log, and then forgets the block."""
+    """Adds up the fees in the log. It is also the log's archive, and forgets the blocks that it has read."""
 
     def __init__(self) -> None:
-        self.fees = self.fills = 0
+        self.fees = self.fills = self.events = self.archived = 0
+        self.blocks: dict[int, Words] = {}
 
     def append(self, block: Words) -> None:
-        log = columns(block)
-        self.fees += fees_in(log)
-        self.fills += int((log["kind"] == codes.MADE).sum())
+        self.blocks[self.archived] = block
+        self.archived += 1
 
     def __getitem__(self, index: int) -> Words:
-        return np.zeros(0, np.int64)
+        return self.blocks[index]
 
-
-def fees_in(log: Columns) -> int:
-    return int(log["amount"][np.isin(log["kind"], (codes.TOOK, codes.MADE, codes.CHARGED))].sum())
+    def catch_up(self, exchange: Exchange) -> None:
+        for log in map(columns, exchange._state.log.parts(self.events)):
+            self.fees += int(log["amount"][np.isin(log["kind"], (codes.TOOK, codes.MADE, codes.CHARGED))].sum())
+            self.fills += int((log["kind"] == codes.MADE).sum())
+        self.events = exchange.event_count
+        self.blocks.clear()
 
 
 class Soak:
@@ -117,7 +120,8 @@ class Soak:
             winners = [[tree.contract(path[: length + 1]) for length in range(tree.horizon)] for path in paths]
             own = SCALE * np.array([[sum(own.get(each, 0) for each in won) for own in held] for won in winners])
             payoffs = (payoffs[:, None] + own).reshape(-1, ACCOUNTS)
-        fees = self.till.fees + fees_in(exchange.log())
+        self.till.catch_up(exchange)
+        fees = self.till.fees
         escrow = self.paid_in - int(cash.sum()) - fees
         where = f"at check {self.checks}"
         assert (payoffs.sum(axis=1) == escrow).all(), f"{where}, paths pay {payoffs.sum(axis=1)} from {escrow}"
@@ -180,7 +184,7 @@ def main() -> None:
         soak = Soak(margin, fees, implied, many, options.seed * len(MARKETS) + number)
         soak.run(options.commands // len(MARKETS))
         sent, checks, accepted = sent + soak.sent, checks + soak.checks, accepted + soak.accepted
-        fills = soak.till.fills + int((soak.exchange.log()["kind"] == codes.MADE).sum())
+        fills = soak.till.fills
         print(
             f"{margin:9} {fees=!s:5} {implied=!s:5} {many=!s:5} {soak.sent:>10,} commands {fills:>10,} fills",
             flush=True,

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from typing import Final, Protocol, final
 
 import numpy as np
-from librt.vecs import vec
+from librt.vecs import append, vec
 from mypy_extensions import i64
 from numpy.typing import NDArray
 
 from .codes import ADVANCED, MADE, TOOK
+from .log_packing import BUFFER_EVENTS, BUFFER_WORDS, WORDS, pack, unpack
 
-WORDS: Final = 5
-BUFFER_WORDS: Final = 1024 * WORDS
+PART_BUFFERS: Final = 128
 LARGEST_BLOCK_WORDS: Final = 128 * BUFFER_WORDS  # 5 MB: large enough for numpy to ask for huge pages
 
 Words = NDArray[np.int64]
@@ -33,17 +33,20 @@ class Archive(Protocol):
 
 @final
 class Log:
-    """An event is five words, because writing fresh memory is most of its cost.
+    """An event is five words.
 
-    The first packs the small fields: kind (5 bits), side (2), detail (6), account (20) and price (30).
+    The first has the small fields: kind (5 bits), side (2), detail (6), account (20) and price (30).
     """
 
     def __init__(self) -> None:
         self.buffer: Final = vec[i64]([0] * BUFFER_WORDS)
+        self.array: Final = as_array(self.buffer)
         self.used: i64 = 0
         self.flushed: i64 = 0  # words before the buffer
-        self.block: Words = np.empty(BUFFER_WORDS, np.int64)
-        self.starts = [0]  # the first word of each archived block, and of the present one
+        self.block: Words = np.empty(BUFFER_WORDS, np.int64)  # of packed buffers
+        self.filled: i64 = 0  # its words in use
+        self.firsts = [0]  # the number of the first buffer in each archived block, and in the present one
+        self.offsets = vec[i64]()  # where each buffer begins in its block
         blocks: list[Words] = []
         self.archive: Archive = blocks
 
@@ -61,6 +64,7 @@ class Log:
     ) -> None:
         at = self.used
         buffer = self.buffer
+        assert len(buffer) == BUFFER_WORDS and 0 <= at <= BUFFER_WORDS - WORDS  # spares the compiler five checks
         buffer[at] = kind | (side + 1) << 5 | detail << 7 | account << 13 | price << 33
         buffer[at + 1] = order
         buffer[at + 2] = contract
@@ -74,17 +78,21 @@ class Log:
         return (self.flushed + self.used) // WORDS
 
     def move_to(self, archive: Archive) -> None:
-        for index in range(len(self.starts) - 1):
+        for index in range(len(self.firsts) - 1):
             archive.append(self.archive[index])
         self.archive = archive
 
     def parts(self, start: int = 0) -> Iterator[Words]:
-        """The words from event `start` on, a block at a time."""
-        skip = start * WORDS
-        for index in range(bisect_right(self.starts, skip) - 1, len(self.starts) - 1):
-            yield self.archive[index][max(0, skip - self.starts[index]) :]
-        yield self.block[max(0, skip - self.starts[-1]) : self.flushed - self.starts[-1]].copy()
-        yield as_array(self.buffer)[max(0, skip - int(self.flushed)) : self.used].copy()
+        """The words from event `start` on, a few megabytes at a time."""
+        skip, bounds = start * WORDS, [*self.firsts, len(self.offsets)]
+        wanted = start // BUFFER_EVENTS
+        for index in range(bisect_right(self.firsts, wanted) - 1, len(self.firsts)):
+            block = self.archive[index] if index < len(self.firsts) - 1 else self.block
+            for first in range(max(wanted, bounds[index]), bounds[index + 1], PART_BUFFERS):
+                count, at = min(PART_BUFFERS, bounds[index + 1] - first), int(self.offsets[first])
+                words = unpack(vec[i64](block[at : at + count * BUFFER_WORDS]), count)
+                yield as_array(words)[max(0, skip - first * BUFFER_WORDS) :]
+        yield self.array[max(0, skip - int(self.flushed)) : self.used].copy()
 
     def digest(self) -> str:
         total = hashlib.sha256()
@@ -94,7 +102,7 @@ class Log:
 
     def checksum(self, start: int) -> int:
         total, skip = 0, start * WORDS - int(self.flushed)
-        for part in [as_array(self.buffer)[skip : self.used]] if skip >= 0 else self.parts(start):
+        for part in [self.array[skip : self.used]] if skip >= 0 else self.parts(start):
             total = zlib.crc32(part.astype("<i8", copy=False).data, total)
         return total
 
@@ -120,13 +128,16 @@ class Log:
         return {contract for part in self.parts(start) for contract in part[2::WORDS].tolist()}
 
     def _flush(self) -> None:
-        at = self.flushed - self.starts[-1]
-        if at == len(self.block):
+        at = self.filled
+        if at + BUFFER_WORDS > len(self.block):
             spare = self.archive.append(self.block)
-            self.starts.append(self.flushed)
+            self.firsts.append(len(self.offsets))
             self.block = np.empty(min(4 * len(self.block), LARGEST_BLOCK_WORDS), np.int64) if spare is None else spare
             at = 0
-        self.block[at : at + BUFFER_WORDS] = as_array(self.buffer)
+        size = pack(self.buffer)
+        self.block[at : at + size] = self.array[:size]
+        self.offsets = append(self.offsets, at)
+        self.filled = at + size
         self.flushed += BUFFER_WORDS
         self.used = 0
 

@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 
 from ..arrays import Integers
 from ..core import codes
-from ..core.log import WORDS, Columns, Log, Words, columns
+from ..core.log import Columns, Log, Words, columns
+from ..core.log_packing import WORDS
 from ..stretches import changes
 
 PIECE_EVENTS = 2**17

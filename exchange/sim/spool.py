@@ -38,7 +38,8 @@ class Spool:
                 raise WriteError.of(WHAT, error) from None
             weakref.finalize(self, self._file.close)
         written = None if self._writing is None else self._writing.result()
-        self._writing = self._writer.submit(_write, self._file, self._size, block)
+        self._file.seek(self._size)
+        self._writing = self._writer.submit(_write, self._file, block)
         self._blocks.append((self._size, block.nbytes))
         self._size += block.nbytes
         return written
@@ -53,11 +54,10 @@ class Spool:
         return np.frombuffer(self._file.read(block[1]), np.int64)
 
 
-def _write(file: BinaryIO, offset: int, block: Words) -> Words:
+def _write(file: BinaryIO, block: Words) -> Words:
     """The file has no buffer, so that a full disk shows here and not again when it is closed."""
     rest = block.data.cast("B")
     try:
-        file.seek(offset)
         while rest:
             rest = rest[file.write(rest) :]
     except OSError as error:
