@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import Final, final
 
-from librt.vecs import append, vec
-from mypy_extensions import i32, i64
+from mypy_extensions import i64
 
-from .book import Book, Order
+from .book import Book
 from .codes import LEVERAGED
+from .id_queue import IdQueue
 from .int_map import Entry, IntMap
 from .question import Question
 
@@ -67,14 +67,13 @@ class Holding(Node):
         self.order_fees: i64 = 0  # what more those orders can lose to fees on paths through this contract than off them
 
     def touch(self) -> None:
-        node = self
-        while not node.stale:
-            node.stale = True
-            parent = node.parent
+        if not self.stale:
+            self.stale = True
+            parent = self.parent
             if parent is None:
-                node.portfolio.touch()
+                self.portfolio.touch()
             else:
-                node = parent
+                parent.touch()
 
 
 @final
@@ -86,8 +85,7 @@ class Portfolio(Node):
         super().__init__(account.number, account, question, costed, False)
         self.in_use = False  # whether it has a holding, or had one in the contract that last came true
         self.next_stale: Portfolio | None = None
-        self.orders = vec[Order | None]()  # the first `order_count` are its indexed orders, in no particular order
-        self.order_count: i64 = 0
+        self.orders: Final = IdQueue()  # as far as the store has indexed them
         self.marked: i64 = 0  # these two are its parts of the account's sums of the same names
         self.overpaid: i64 = 0
         self.place: i64 = len(account.portfolios)
@@ -113,40 +111,6 @@ class Portfolio(Node):
         self.touch()
         return child
 
-    def index(self, order: Order) -> None:
-        index = self.order_count
-        self.order_count = index + 1
-        order.index = i32(index)
-        if index < len(self.orders):
-            self.orders[index] = order
-        else:
-            self.orders = append(self.orders, order)
-
-    def unindex(self, order: Order) -> None:
-        self.order_count -= 1
-        orders = self.orders
-        last = orders[self.order_count]
-        assert last is not None
-        last.index = order.index
-        orders[i64(order.index)] = last
-        orders[self.order_count] = None  # now, while the order is in the processor's cache
-
-    def indexed_orders(self) -> list[Order]:
-        """Oldest first."""
-        orders: list[Order] = []
-        for index in range(self.order_count):
-            order = self.orders[index]
-            assert order is not None
-            orders.append(order)
-        if len(orders) > 32:
-            return sorted(orders, key=order_id)
-        for end in range(1, len(orders)):  # an insertion sort: for a few orders, far quicker than calling a key
-            at = end
-            while at > 0 and orders[at - 1].key > orders[at].key:
-                orders[at - 1], orders[at] = orders[at], orders[at - 1]
-                at -= 1
-        return orders
-
 
 @final
 class Account:
@@ -164,7 +128,7 @@ class Account:
         self.slack: i64 = 0  # at most the free collateral: orders that fit in it skip the exact check
         self.turnover: i64 = 0  # at least the lots in positions and open orders, with the same purpose
         self.recent: Holding | None = None  # the one last looked up
-        self.holdings: Final = IntMap(4, 2)
+        self.holdings: Final = IntMap(4)
         self.latest_portfolio: Portfolio | None = None  # the one last added
         self.spare: Holding | None = None  # settled holdings, chained through `sibling`
         self.stale: Portfolio | None = None  # those whose parts of the next four sums are out of date, chained
@@ -216,7 +180,3 @@ class Account:
 
     def all_holdings(self) -> list[Holding]:
         return [holding for portfolio in self.portfolios for holding in portfolio.holdings()]
-
-
-def order_id(order: Order) -> int:
-    return order.key

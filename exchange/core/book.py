@@ -5,11 +5,12 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final, final
 
 from librt.vecs import vec
-from mypy_extensions import i32, i64
+from mypy_extensions import i16, i32, i64, mypyc_attr
 
-from .codes import BUY, NEVER
-from .int_map import Entry
+from .codes import BUY, NEVER, THIS_STEP
+from .id_queue import IdQueue
 from .question import Question
+from .resting_ids import RestingIds
 
 if TYPE_CHECKING:
     from .account import Holding
@@ -19,37 +20,55 @@ FANOUT: Final = 32
 
 
 @final
-class Order(Entry):
-    """An order; its key is its id. The engine reuses these objects, so none leaves the core."""
+@mypyc_attr(acyclic=True)
+class Extras:
+    """What an order needs only if it expires, persists, pays fees or is in an auction."""
 
-    def __init__(self, holding: Holding) -> None:
-        super().__init__(0)
-        # An order with no fees, outside an auction, touches two cache lines, and only the first of its neighbours.
-        self.ahead: Order | None = None
-        self.behind: Order | None = None
-        self.level: Level | None = None
-        self.holding = holding
-        self.side: i64 = 0
-        self.price: i64 = 0
-        self.quantity: i64 = 0  # lots still open
-        self.held: i64 = 0  # lots that the account holds collateral for
-        self.index: i32 = 0  # its index among its portfolio's orders
-        self.flags: i32 = 0
+    def __init__(self) -> None:
         self.expires: i64 = NEVER
-        self.last_step: i64 = 0
+        self.last_step: i64 = THIS_STEP
         self.fees_outside: i64 = 0  # what fees add to the held lots' loss on paths that avoid the contract
         self.fees_inside: i64 = 0  # and on paths through it
         self.batch: i64 = 0  # in an auction, the one in which it arrived
         self.accrued = 0  # its fees so far, unrounded, in the tariff's fractions of a unit
 
 
+NO_EXTRAS: Final = Extras()  # shared by all other orders, and keeps these values
+
+
 @final
-class Level:
+@mypyc_attr(acyclic=True)  # only the store refers to orders, so Python's collector need not scan them
+class Order:
+    """The engine reuses these objects, so none leaves the core. They are small, for the processor's cache."""
+
+    def __init__(self, holding: Holding, place: i64) -> None:
+        self.id: i64 = 0
+        self.level: Level | None = None
+        self.holding = holding
+        self.side: i64 = 0
+        self.price: i64 = 0
+        self.quantity: i64 = 0  # lots still open
+        self.held: i64 = 0  # lots that the account holds collateral for
+        self.flags: i16 = 0
+        self.has_extras = False
+        self.place: Final = i32(place)  # among all that the store has made
+        self.extras = NO_EXTRAS
+
+    def set_extras(self, expires: i64, last_step: i64) -> None:
+        """For a new order."""
+        if not self.has_extras:
+            self.extras, self.has_extras = Extras(), True
+        self.extras.expires = expires
+        self.extras.last_step = last_step
+        self.extras.accrued = 0
+
+
+@final
+class Level(IdQueue):
     """A node of a ladder: at the bottom the queue at one price, above that a range of FANOUT nodes."""
 
     def __init__(self, width: int) -> None:
-        self.first: Order | None = None
-        self.last: Order | None = None
+        super().__init__()
         self.quantity: i64 = 0  # in a range, kept only in an auction
         self.rank: i64 = 0
         self.parent: Level | None = None
@@ -99,17 +118,13 @@ class Ladder:
     def __init__(self, side: i64, shelf: Shelf) -> None:
         self.side: Final = side
         self.shelf: Final = shelf
+        self.origin: Final = shelf.ticks if side == BUY else i64(0)  # the price whose rank is 0
         self.root: Level | None = None
         self.best: Level | None = None
 
     def rank(self, price: i64) -> i64:
         """Converts a price to a rank, and a rank to a price."""
-        return self.shelf.ticks - price if self.side == BUY else price
-
-    def front(self) -> Order | None:
-        """The order that trades next."""
-        best = self.best
-        return None if best is None else best.first
+        return self.origin - self.side * price
 
     def find(self, price: i64) -> Level | None:
         rank, node, shift = self.rank(price), self.root, self.shelf.top_shift
@@ -118,50 +133,20 @@ class Ladder:
             shift -= BITS
         return node
 
-    def append(self, order: Order) -> None:
-        level = self._level(order)
-        last = level.last
-        order.ahead = last
-        order.behind = None
-        level.last = order
-        if last is None:
-            level.first = order
-        else:
-            last.behind = order
+    def append(self, order: Order, resting: RestingIds) -> None:
+        self._level(order).push(order.id, resting)
 
-    def restore(self, order: Order) -> None:
+    def restore(self, order: Order, resting: RestingIds) -> None:
         """Put an order back at the front of its queue."""
-        level = self._level(order)
-        first = level.first
-        order.ahead = None
-        order.behind = first
-        level.first = order
-        if first is None:
-            level.last = order
-        else:
-            first.ahead = order
+        self._level(order).push_front(order.id, resting)
 
-    def remove(self, order: Order) -> None:
-        level = order.level
-        assert level is not None
-        order.level = None
-        level.quantity -= order.quantity
-        ahead = order.ahead
-        behind = order.behind
-        order.ahead = None  # now, while the neighbour is in the processor's cache
-        if ahead is None:
-            level.first = behind
-        else:
-            ahead.behind = behind
-        if behind is not None:
-            behind.ahead = ahead
-            return
-        level.last = ahead
-        if ahead is None:
-            if level is self.best:
-                self.best = self.after(level)
-                order.holding.book.touch()
-            self._drop(level)
+    def close(self, level: Level, book: Book) -> None:
+        """Take out a level that has become empty."""
+        if level is self.best:
+            self.best = self.after(level)
+            book.touch()
+        level.clear()
+        self._drop(level)
 
     def after(self, level: Level) -> Level | None:
         """The next level away from the best price."""
@@ -254,3 +239,15 @@ class Book:
         while node is not None and not node.stale:
             node.stale = True
             node = node.parent
+
+
+def remove(order: Order) -> None:
+    """From its book. Unless it is at the front, its id stays in the queue, and so it must stop resting."""
+    level = order.level
+    assert level is not None
+    order.level = None
+    level.quantity -= order.quantity
+    level.start += i64(level.at(level.start) == order.id)
+    if level.quantity == 0:
+        book = order.holding.book
+        book.ladder(order.side).close(level, book)

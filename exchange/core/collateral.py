@@ -32,28 +32,26 @@ class Collateral:
         holding = order.holding
         change = lots - order.held
         order.held = lots
-        question = holding.question
-        cost = question.cost(order.side, order.price, change)
-        if order.side == BUY:
-            holding.buying += change
-            holding.buying_cost += cost
-            holding.account.reserved += cost
-        else:
-            holding.selling += change
-            holding.selling_cost += cost
-        if question.with_fees and not holding.account.outside:
+        cost = holding.question.cost(order.side, order.price, change)
+        buys = i64(order.side == BUY)  # with no branch, as sides cannot be predicted
+        holding.buying += buys * change
+        holding.buying_cost += buys * cost
+        holding.account.reserved += buys * cost
+        holding.selling += change - buys * change
+        holding.selling_cost += cost - buys * cost
+        if holding.question.with_fees and not holding.account.outside:
             self._hold_fees(order)
         holding.touch()
 
     def _hold_fees(self, order: Order) -> None:
-        wrong, right = i64(0), i64(0)
+        wrong, right, extras = i64(0), i64(0), order.extras
         if order.held > 0:
-            wrong, right = order.holding.question.tariff.worst(order.side, order.price, order.accrued, order.held)
+            wrong, right = order.holding.question.tariff.worst(order.side, order.price, extras.accrued, order.held)
         outside, inside = (wrong, right) if order.side == BUY else (right, wrong)
-        order.holding.account.reserved += outside - order.fees_outside
-        order.holding.order_fees += inside - outside - order.fees_inside + order.fees_outside
-        order.fees_outside = outside
-        order.fees_inside = inside
+        order.holding.account.reserved += outside - extras.fees_outside
+        order.holding.order_fees += inside - outside - extras.fees_inside + extras.fees_outside
+        extras.fees_outside = outside
+        extras.fees_inside = inside
 
     def worst(self, account: Account) -> i64:
         """The least that the account can end with. Nothing nets across questions, however they are correlated."""

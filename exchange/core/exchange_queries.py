@@ -379,4 +379,4 @@ def _levels(ladder: Ladder, level: Level | None, gone: i64, count: int) -> list[
 
 def _describe(order: Order) -> OpenOrder:
     holding = order.holding
-    return OpenOrder(order.key, holding.account.number, holding.key, order.side, order.price, order.quantity)
+    return OpenOrder(order.id, holding.account.number, holding.key, order.side, order.price, order.quantity)

@@ -15,23 +15,23 @@ def fill(
 ) -> None:
     """The money and the position; the order's own quantity is the caller's to change."""
     bought = order.side * lots
-    question = order.holding.question
-    units = price * question.tick_value
-    charged = question.with_fees and not order.holding.account.outside
-    fee = _accrue(question.tariff, order, price, lots, as_maker) if charged else i64(0)
-    order.holding.account.cash -= bought * units + fee
+    holding = order.holding
+    units = price * holding.question.tick_value
+    charged = holding.question.with_fees and not holding.account.outside
+    fee = _accrue(holding.question.tariff, order, price, lots, as_maker) if charged else i64(0)
+    holding.account.cash -= bought * units + fee
     if trial is None:
         if fee != 0:
             state.ledger.note_fee(fee)
         state.orders.record(kind, order, price, lots, fee, detail)
-    receive(state, order.holding, bought, units, trial)
+    receive(state, holding, bought, units, trial)
 
 
 def _accrue(tariff: Tariff, order: Order, price: i64, lots: i64, as_maker: bool) -> i64:
     """The fee on a fill: what it adds to the order's rounded running total."""
-    before = tariff.rounded(order.accrued)
-    order.accrued += tariff.unrounded(price, as_maker) * int(lots)
-    return tariff.rounded(order.accrued) - before
+    before = tariff.rounded(order.extras.accrued)
+    order.extras.accrued += tariff.unrounded(price, as_maker) * int(lots)
+    return tariff.rounded(order.extras.accrued) - before
 
 
 def receive(state: State, holding: Holding, lots: i64, units: i64, trial: Trial | None) -> None:

@@ -20,6 +20,12 @@ def direct(state: State, book: Book, side: i64) -> i64:
     return ladder.rank(book.question.ticks if best is None else best.rank)
 
 
+def front_at(state: State, book: Book, side: i64, price: i64) -> Order | None:
+    """The order that trades next, if it has this price."""
+    best = book.ladder(side).best
+    return state.orders.front(best) if best is not None and direct(state, book, side) == price else None
+
+
 def indirect(state: State, book: Book, side: i64) -> i64:
     """The better of the two routes."""
     return _better(side, _below(state, book, side), _above(state, book, side))
@@ -103,8 +109,8 @@ class Route:
             self._parent(parent, side)
 
     def _take_direct(self, book: Book, side: i64, price: i64) -> bool:
-        order = book.ladder(side).front()
-        if order is None or order.price != price:
+        order = front_at(self.state, book, side, price)
+        if order is None:
             return False
         self.orders.append(order)
         return True

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Final, final
+from typing import final
 
 from librt.vecs import vec
 from mypy_extensions import i64
@@ -18,9 +18,8 @@ class Entry:
 
 @final
 class IntMap:
-    def __init__(self, slots: int, sparseness: i64) -> None:
-        """`slots` is a power of two. The table grows to keep `sparseness` slots for each entry."""
-        self.sparseness: Final = sparseness
+    def __init__(self, slots: int) -> None:
+        """`slots` is a power of two. The table grows to keep two slots for each entry."""
         self.slots = vec[Entry | None]([None] * slots)
         self.size: i64 = 0
 
@@ -37,17 +36,16 @@ class IntMap:
 
     def add(self, entry: Entry) -> None:
         self.size += 1
-        if self.size * self.sparseness > len(self.slots):
+        if 2 * self.size > len(self.slots):
             self._grow()
         self._link(entry)
 
     def remove(self, entry: Entry) -> None:
         self.size -= 1
         slot = self._slot(entry.key)
-        slots = self.slots
-        before = slots[slot]
+        before = self.slots[slot]
         if before is entry:
-            slots[slot] = entry.chain
+            self.slots[slot] = entry.chain
         else:
             while before is not None and before.chain is not entry:
                 before = before.chain
@@ -57,9 +55,8 @@ class IntMap:
 
     def _link(self, entry: Entry) -> None:
         slot = self._slot(entry.key)
-        slots = self.slots
-        entry.chain = slots[slot]
-        slots[slot] = entry
+        entry.chain = self.slots[slot]
+        self.slots[slot] = entry
 
     def _grow(self) -> None:
         old = self.slots

@@ -15,7 +15,7 @@ class Listing:
         self.shelf: Final = shelf
         self.root = Book(question.tree.first(0), None, question, shelf)
         self.leveraged: Final[list[Portfolio]] = []  # those whose value depends on the marks
-        self._by_account: Final = IntMap(4, 2)
+        self._by_account: Final = IntMap(4)
         self._portfolios: list[Portfolio] = []
         self._sorted = True
 

@@ -8,7 +8,7 @@ from . import codes
 from .account import Holding
 from .book import Book, Order
 from .fills import make, receive, take
-from .implied import Route, best, direct, indirect
+from .implied import Route, best, direct, front_at, indirect
 from .state import State
 from .trial import Borrowed, Trial
 
@@ -58,9 +58,10 @@ def match(state: State, taker: Order, trial: Trial | None) -> i64:
                 if why != GOES_ON:
                     return why
                 continue
-        maker = ladder.front()
-        if maker is None or (maker.price - taker.price) * side > 0:
+        level = ladder.best
+        if level is None or level.rank > ladder.rank(taker.price):
             break
+        maker = state.orders.front(level)
         if maker.holding is not taker.holding:
             lots = min(taker.quantity, maker.quantity)
             take(state, taker, maker.price, lots, trial, 0)
@@ -88,7 +89,7 @@ def _match_route(state: State, taker: Order, price: i64, trial: Trial | None) ->
         make(state, maker, lots, trial, 1)
     for contract in route.leftovers:
         if trial is None:
-            state.log.add(codes.GIVEN, account.number, taker.key, contract, quantity=lots)
+            state.log.add(codes.GIVEN, account.number, taker.id, contract, quantity=lots)
         receive(state, state.directory.holding(account, contract), lots, 0, trial)
     if trial is None:
         state.ledger.note_escrow(minted * taker.holding.question.tick_value * lots)
@@ -138,14 +139,14 @@ def _clear_own_way(state: State, order: Order) -> i64:
 def sweep(state: State, book: Book, side: i64, levels: int) -> list[tuple[int, int]]:
     """The (price, quantity) levels that an endless order would meet, implied ones included."""
     found: list[tuple[int, int]] = []
-    borrowed = Borrowed()
+    borrowed = Borrowed(state)
     while True:
         price = best(state, book, side)
         fresh = not found or found[-1][0] != price
         if not 0 < price < book.question.ticks or (fresh and len(found) >= levels):
             break
-        front = book.ladder(side).front()
-        orders = [front] if front is not None and front.price == price else Route(state, book, side).orders
+        front = front_at(state, book, side, price)
+        orders = Route(state, book, side).orders if front is None else [front]
         lots = min([int(order.quantity) for order in orders])
         for order in orders:
             borrowed.take(order, lots)

@@ -3,17 +3,21 @@
 import heapq
 from typing import Final, final
 
-from mypy_extensions import i32, i64
+from librt.vecs import append, vec
+from mypy_extensions import i16, i64
 
-from .account import Holding, Portfolio, order_id
+from .account import Holding, Portfolio
 from .auction_volume import tally
-from .book import Order
-from .codes import EXPIRED, NEVER, ORDERED, PERSISTED, REDUCED, REMOVED
+from .book import Level, Order, remove
+from .codes import AT_REVEAL, EXPIRED, NEVER, ORDERED, PERSISTED, REDUCED, REMOVED
 from .collateral import Collateral
-from .int_map import IntMap
+from .free_places import FreePlaces
+from .id_queue import ID_BITS, ID_MASK, IdQueue
 from .log import Log
+from .question import Question
+from .resting_ids import RestingIds
 
-MOST_AT_ONCE: Final = 2048  # new order objects
+MOST_AT_ONCE: Final = 64  # new order objects
 
 
 @final
@@ -22,92 +26,96 @@ class OrderStore:
         self.collateral: Final = collateral
         self.log: Final = log
         self.auction: Final = auction
-        self.resting: Final = IntMap(8192, 2)
+        self.resting: Final = RestingIds()
         self.last_id: i64 = 0
         self.indexed: i64 = 0  # resting orders with ids up to this are listed in their portfolios
         self.expiries: list[tuple[int, int]] = []  # a heap of (time, order), some of them gone already
-        self.made: Final[list[Order]] = []  # in use or spare, in the order of their making
-        self.spare: Order | None = None  # chained through `behind`
-
-    def __del__(self) -> None:
-        """Unlink the orders, or their memory would wait for a slow pass of Python's collector."""
-        for order in self.made:
-            order.ahead = order.behind = None
-            order.chain = None
+        self.made = vec[Order]()  # in use or spare, in the order of their making
+        self.spares: Final = FreePlaces()  # in `made`
 
     def new(self, holding: Holding, side: i64, price: i64, lots: i64, flags: i64, expires: i64, step: i64) -> Order:
         """An order with no id yet, in no book, with no collateral held."""
-        order = self.spare
-        if order is None:
-            order = self._make_spares(holding)
-        self.spare = order.behind
+        if self.spares.count == 0:
+            self._make_spares(holding)
+        place = self.spares.take()
+        order = self.made[place]
         order.holding = holding
         order.side = side
         order.price = price
         order.quantity = lots
-        order.flags = i32(flags)
-        order.expires = expires
-        order.last_step = step
-        if holding.question.with_fees:
-            order.accrued = 0
+        order.flags = i16(flags)
+        special = expires != NEVER or step > holding.question.step or holding.question.with_fees or self.auction
+        if special or order.has_extras:
+            order.set_extras(expires, step)
         return order
 
     def announce(self, order: Order) -> i64:
         """Number and log an order that has passed its checks."""
         number = self.last_id + 1
         self.last_id = number
-        order.key = number
-        expires = order.expires
+        order.id = number
+        expires = order.extras.expires
         logged_expiry = i64(0) if expires == NEVER else expires
         self.record(ORDERED, order, order.price, order.quantity, logged_expiry, i64(order.flags))
-        if order.last_step != order.holding.question.step:
-            self.record(PERSISTED, order, 0, 0, order.last_step, 0)
+        if order.extras.last_step > order.holding.question.step:
+            self.record(PERSISTED, order, 0, 0, order.extras.last_step, 0)
         if expires != NEVER:
             heapq.heappush(self.expiries, (expires, number))
         return number
 
     def recycle(self, order: Order) -> None:
-        order.behind = self.spare
-        self.spare = order
+        self.spares.give(i64(order.place))
+
+    def sort_spares(self, just_freed: i64) -> None:
+        """After a reveal. It takes time in proportion to all the orders made, so it waits for one that frees many."""
+        if 4 * just_freed > len(self.made):
+            self.spares.sort()
+            self.resting.free_runs.sort()
 
     def find(self, number: i64) -> Order | None:
-        found = self.resting.get(number)
-        return found if isinstance(found, Order) else None
+        return self.get(number) if self.resting.has(number) else None
+
+    def get(self, number: i64) -> Order:
+        """One that is known to rest."""
+        place = self.resting.place(number)
+        return self.made[place]
+
+    def front(self, level: Level) -> Order:
+        """The order that trades next."""
+        return self.get(level.first(self.resting))
+
+    def in_queue(self, queue: IdQueue) -> list[Order]:
+        """Oldest first."""
+        queue.prune(self.resting)
+        return [self.get(queue.at(index) & ID_MASK) for index in range(queue.start, queue.end)]
 
     def index(self) -> None:
-        """List the resting orders in their portfolios. Most are gone before anyone asks, so this waits until then.
-
-        It looks through the new ids or through all order objects, whichever are fewer.
-        """
-        if self.last_id - self.indexed > len(self.made):
-            for order in self.made:
-                if order.level is not None and order.key > self.indexed:
-                    order.holding.portfolio.index(order)
-        else:
-            for number in range(self.indexed + 1, self.last_id + 1):
-                found = self.find(number)
-                if found is not None:
-                    found.holding.portfolio.index(found)
+        """List the resting orders in their portfolios. Most are gone before anyone asks, so this waits until then."""
+        number = self.resting.after(self.indexed)
+        while number != 0:
+            self.get(number).holding.portfolio.orders.push(number, self.resting)
+            number = self.resting.after(number)
         self.indexed = self.last_id
 
     def of_portfolio(self, portfolio: Portfolio) -> list[Order]:
         """Oldest first."""
         self.index()
-        return portfolio.indexed_orders()
+        return self.in_queue(portfolio.orders)
 
     def of_portfolios(self, portfolios: list[Portfolio]) -> list[Order]:
         """Oldest first."""
         if len(portfolios) == 1:
             return self.of_portfolio(portfolios[0])
-        return sorted([order for portfolio in portfolios for order in self.of_portfolio(portfolio)], key=order_id)
+        return sorted([order for portfolio in portfolios for order in self.of_portfolio(portfolio)], key=_id)
 
     def rest(self, order: Order) -> None:
-        order.holding.book.ladder(order.side).append(order)
-        if order.key <= self.indexed:
-            order.holding.portfolio.index(order)
-        self.resting.add(order)
+        order.holding.book.ladder(order.side).append(order, self.resting)
+        if order.id <= self.indexed:
+            order.holding.portfolio.orders.push(order.id, self.resting)
+        order.holding.question.orders.push(order.holding.account.number << ID_BITS | order.id, self.resting)
+        self.resting.add(order.id, order.place)
         if self.auction:
-            order.batch = order.holding.question.batch
+            order.extras.batch = order.holding.question.batch
             tally(order, order.quantity)
         self.collateral.hold(order, order.quantity)
 
@@ -115,11 +123,18 @@ class OrderStore:
         """Undo `rest`."""
         if self.auction:
             tally(order, -order.quantity)
-        order.holding.book.ladder(order.side).remove(order)
-        if order.key <= self.indexed:
-            order.holding.portfolio.unindex(order)
-        self.resting.remove(order)
+        remove(order)
+        self.resting.remove(order.id)
         self.collateral.hold(order, 0)
+
+    def lift_all(self, question: Question) -> list[Order]:
+        """All of a question's orders, oldest first. No queue keeps their ids, so they can rest again."""
+        orders = self.in_queue(question.orders)
+        question.orders.clear()
+        for order in orders:
+            self.lift(order)
+            order.holding.portfolio.orders.clear()
+        return orders
 
     def shrink(self, order: Order, lots: i64) -> None:
         """Take some of a resting order's lots. It keeps its place."""
@@ -139,6 +154,8 @@ class OrderStore:
         self.record(REMOVED, order, order.price, order.quantity, 0, why)
         self.lift(order)
         self.recycle(order)
+        if why == AT_REVEAL:  # it may be spare for long, so let go of its holding while that is in the cache
+            order.holding = self.made[0].holding
 
     def expire(self, time: i64) -> None:
         while self.expiries and self.expiries[0][0] <= time:
@@ -152,15 +169,14 @@ class OrderStore:
 
     def record(self, kind: i64, order: Order, price: i64, lots: i64, amount: i64, detail: i64) -> None:
         account = order.holding.account.number
-        self.log.add(kind, account, order.key, order.holding.key, order.side, price, lots, amount, detail)
+        self.log.add(kind, account, order.id, order.holding.key, order.side, price, lots, amount, detail)
 
-    def _make_spares(self, holding: Holding) -> Order:
-        """Many at once, so that Python's collector first scans them while they are in the cache and link to little."""
-        first = last = Order(holding)
-        self.made.append(first)
-        for _ in range(min(len(self.made) // 8, MOST_AT_ONCE)):
-            order = Order(holding)
-            self.made.append(order)
-            last.behind = order
-            last = order
-        return first
+    def _make_spares(self, holding: Holding) -> None:
+        count = min(1 + len(self.made) // 8, MOST_AT_ONCE)
+        for _ in range(count):
+            self.made = append(self.made, Order(holding, len(self.made)))
+        self.spares.widen(count)
+
+
+def _id(order: Order) -> int:
+    return order.id

@@ -94,7 +94,7 @@ def try_fills(trial: Trial, order: Order) -> bool:
     match(trial.state, order, trial)
     filled = order.quantity == 0
     order.quantity = lots
-    order.accrued = 0
+    order.extras.accrued = 0
     return filled
 
 

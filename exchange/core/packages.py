@@ -129,11 +129,10 @@ def amend(state: State, old: Order, price: i64, lots: i64) -> i64:
     if price == old.price and lots <= old.quantity:
         if lots < old.quantity:
             state.orders.reduce(old, old.quantity - lots)
-        return old.key
+        return old.id
     package = Package(state, old.holding.account, [(old.holding.key, old.side, price, lots)], [], i64(old.flags))
     new = package.orders[0]
-    new.expires = old.expires
-    new.last_step = old.last_step
+    new.set_extras(old.extras.expires, old.extras.last_step)
     if new.flags & codes.POST_ONLY and would_trade(state, new):
         package.discard()
         raise state.refusal(codes.CROSSING)
@@ -159,7 +158,7 @@ def deal(package: Package, dealer: Account, dry_run: bool) -> list[int]:
             strike(state, order, other.orders[index])
         state.collateral.note_exposure(account)
         state.collateral.note_exposure(dealer)
-        return [order.key for order in package.orders]
+        return [order.id for order in package.orders]
     finally:
         package.discard()
         if other is not None:
@@ -178,5 +177,5 @@ def _try_deal(package: Package, kind: i64) -> None:
     trial = package.trial()
     for order in package.orders:
         fill(package.state, kind, order, order.price, order.quantity, trial, 0, kind == codes.MADE)
-        order.accrued = 0
+        order.extras.accrued = 0
     _conclude(package, trial, 0, False)

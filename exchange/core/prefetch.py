@@ -5,10 +5,11 @@ The gains are from benchmarks/traders.py with 10,000 traders, as the best of man
 
 from typing import Final, final
 
+from librt.vecs import vec
 from mypy_extensions import i64
 
 from .account import Account
-from .book import Order
+from .id_queue import ID_MASK
 from .order_store import OrderStore
 
 CACHED_ACCOUNTS: Final = 500  # about what stays in the cache anyway
@@ -33,18 +34,11 @@ class Prefetcher:
         if holding is not None:
             self.read ^= holding.position ^ holding.selling_cost ^ holding.child_count
 
-    def for_cancels(self, store: OrderStore, orders: list[Order]) -> None:
-        """At a reveal. A population with many resting orders gains about 10%."""
-        for order in orders:
-            ahead, behind = order.ahead, order.behind
-            self.read ^= order.last_step ^ i64(store.resting.get(order.key) is order)
-            if ahead is not None and behind is not None:
-                self.read ^= ahead.key ^ behind.key
-
-
-def sort_spares(store: OrderStore, just_freed: i64) -> None:
-    """Once no order is in use, chain the spares as they lie in memory. A population's orders gain about 10%."""
-    if store.resting.size == 0 and 4 * just_freed > len(store.made) > CACHED_ORDERS:
-        store.spare = None
-        for order in reversed(store.made):
-            store.recycle(order)
+    def for_cancels(self, store: OrderStore, tagged: vec[i64], start: i64) -> None:
+        """For the next few at a reveal."""
+        end = min(start + AT_A_TIME, len(tagged))
+        for index in range(start, end):
+            self.read ^= store.resting.place(tagged[index] & ID_MASK)
+        for index in range(start, end):
+            order = store.get(tagged[index] & ID_MASK)
+            self.read ^= order.price ^ i64(order.place)

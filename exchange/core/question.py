@@ -6,6 +6,7 @@ from mypy_extensions import i64
 
 from .codes import BUY
 from .fees import Tariff
+from .id_queue import IdQueue
 from .refusals import Rejected
 from .tree import Label, Tree
 
@@ -21,6 +22,7 @@ class Question:
         self.step: i64 = 1  # its own: one more than the number of its reveals
         self.ticks: Final = tariff.grid.ticks
         self.tick_value: Final = tariff.grid.tick_value
+        self.orders: Final = IdQueue()  # each tagged with its account
         self.tariff: Final = tariff
         self.grid: Final = tariff.grid
         self.tree: Final = tree
@@ -42,7 +44,7 @@ class Question:
 
     def cost(self, side: i64, price: i64, lots: i64) -> i64:
         """What an order loses if it fills and is wrong, before fees."""
-        return lots * (price if side == BUY else self.ticks - price) * self.tick_value
+        return lots * (side * price + self.ticks * i64(side != BUY)) * self.tick_value
 
     def why_not_trading(self) -> Rejected:
         if self.main:

@@ -20,9 +20,9 @@ def cross(state: State, book: Book, price: i64) -> None:
     while bids:
         bid, ask = bids[-1][0], asks[-1][0]
         traded = min(bids[-1][1], asks[-1][1])
-        for kind, order in ((TOOK, bid), (MADE, ask)) if bid.key > ask.key else ((TOOK, ask), (MADE, bid)):
+        for kind, order in ((TOOK, bid), (MADE, ask)) if bid.id > ask.id else ((TOOK, ask), (MADE, bid)):
             # Were the maker's fee to go by arrival within a batch, speed would still pay.
-            as_maker = order.batch < book.question.batch if state.pro_rata else kind == MADE
+            as_maker = order.extras.batch < book.question.batch if state.pro_rata else kind == MADE
             fill(state, kind, order, price, traded, None, 0, as_maker)
             use_up(state, order, traded)
         for shares in bids, asks:
@@ -55,13 +55,11 @@ def _shares(state: State, ladder: Ladder, lots: int) -> Shares:
     shares: Shares = []
     level = ladder.best
     while level is not None and lots > 0:
-        order = level.first
-        while order is not None and lots > 0:
-            equals = [order]
-            order = order.behind
-            while state.pro_rata and order is not None and order.batch == equals[0].batch:
-                equals.append(order)
-                order = order.behind
+        queue = state.orders.in_queue(level)[::-1]
+        while queue and lots > 0:
+            equals = [queue.pop()]
+            while state.pro_rata and queue and queue[-1].extras.batch == equals[0].extras.batch:
+                equals.append(queue.pop())
             wanted = sum([int(each.quantity) for each in equals])
             if wanted <= lots:
                 shares += [(each, int(each.quantity)) for each in equals]

@@ -222,12 +222,10 @@ class Replay:
             raise state.refusal(code)
         state.make_room(holding.account, self.quantity[at])
         expires = self.amount[at] or codes.NEVER
-        order = state.orders.new(
-            holding, self.side[at], self.price[at], self.quantity[at], self.detail[at], expires, holding.question.step
+        last_step = self.amount[at + 1] if self._is(at + 1, codes.PERSISTED) else holding.question.step
+        return state.orders.new(
+            holding, self.side[at], self.price[at], self.quantity[at], self.detail[at], expires, last_step
         )
-        if self._is(at + 1, codes.PERSISTED):
-            order.last_step = self.amount[at + 1]
-        return order
 
     def _question(self, at: i64) -> Question:
         question = self.state.directory.find(self.contract[at])

@@ -2,7 +2,6 @@
 
 from mypy_extensions import i64
 
-from .book import Order
 from .codes import ADVANCED, BAD_PRICE, HALTED, IMMEDIATE, RESUMED, UNFILLED
 from .matching import enter
 from .question import Question
@@ -28,10 +27,7 @@ def resume(state: State, question: Question) -> None:
 def rematch(state: State, question: Question) -> None:
     """After a reveal, orders that persist can cross through implied prices. They enter again, oldest first."""
     if state.implied and not question.halted:
-        orders = _resting(state, question)
-        for order in orders:
-            state.orders.lift(order)
-        for order in orders:
+        for order in state.orders.lift_all(question):
             enter(state, order)
 
 
@@ -50,14 +46,10 @@ def clear(state: State, questions: list[Question], prices: dict[int, int]) -> No
     for contract in sorted(prices):
         cross(state, state.directory.book(contract), prices[contract])
     for question in cleared:
-        for order in _resting(state, question):
+        for order in state.orders.in_queue(question.orders):
             if order.flags & IMMEDIATE:
                 state.orders.cancel(order, UNFILLED)
         end_batch(state, question)
-
-
-def _resting(state: State, question: Question) -> list[Order]:
-    return state.orders.of_portfolios(state.directory.listing(question).portfolios())
 
 
 def advance(state: State, time: i64) -> None:

@@ -6,8 +6,9 @@ from .account import Account, Holding, Portfolio
 from .book import Book, Order
 from .codes import ACCRUED, AT_REVEAL, COMMISSION, INTEREST, MAX_MONEY, PAID, PROFIT_FEE, REVEALED, SETTLED
 from .fees import share
+from .id_queue import ID_BITS, ID_MASK
 from .listing import Listing
-from .prefetch import CACHED_ORDERS, Prefetcher, sort_spares
+from .prefetch import AT_A_TIME, CACHED_ORDERS, Prefetcher
 from .question import Question
 from .refusals import Rejected
 from .state import State
@@ -24,20 +25,18 @@ def reveal(state: State, question: Question, outcome: i64) -> None:
     winner = tree.first(1) + outcome
     tree.roll(outcome)
     resting, prefetcher = state.orders.resting.size, Prefetcher()
-    state.orders.index()
+    tagged, next_order = question.orders.sorted(state.orders.resting), i64(0)
     for portfolio in listing.portfolios():
         if question.main:
             _pay_interest(state, portfolio.account)
-        if portfolio.order_count == 1:  # the usual case in a crowd, and it needs no list
-            _cancel_if_over(state, portfolio.orders[0])
-        elif portfolio.order_count > 1:
-            orders = portfolio.indexed_orders()
-            if resting > CACHED_ORDERS and question.main:
-                prefetcher.for_cancels(state.orders, orders)
-            for order in orders:
-                _cancel_if_over(state, order)
+        while next_order < len(tagged) and tagged[next_order] >> ID_BITS == portfolio.key:
+            if resting > CACHED_ORDERS and next_order % AT_A_TIME == 0:
+                prefetcher.for_cancels(state.orders, tagged, next_order)
+            _cancel_if_over(state, state.orders.get(tagged[next_order] & ID_MASK))
+            next_order += 1
         _roll_portfolio(state, portfolio, winner)
-    sort_spares(state.orders, resting)
+    if resting > CACHED_ORDERS:
+        state.orders.sort_spares(resting - state.orders.resting.size)
     _roll_books(state, listing, winner)
     state.orders.forget_spent_expiries()
     state.log.add(REVEALED, contract=winner, quantity=outcome)
@@ -128,10 +127,9 @@ def _pay_interest(state: State, account: Account) -> None:
         state.ledger.charge(account, -interest, INTEREST)
 
 
-def _cancel_if_over(state: State, order: Order | None) -> None:
-    assert order is not None
+def _cancel_if_over(state: State, order: Order) -> None:
     question = order.holding.question
-    if order.last_step == question.step or question.tree.depth(order.holding.key) == 0:
+    if order.extras.last_step <= question.step or question.tree.depth(order.holding.key) == 0:
         state.orders.cancel(order, AT_REVEAL)
 
 
@@ -234,6 +232,7 @@ def close_question(state: State, listing: Listing) -> None:
         portfolio.detach_holdings()
         state.collateral.update(portfolio.account)
         portfolio.account.remove_portfolio(portfolio)
+    listing.question.orders.clear(0)
     listing.question.halted = listing.question.closed = True
     state.directory.remove(listing.question)
 

@@ -60,7 +60,11 @@ class State:
 
     def move(self, holding: Holding, lots: i64, price: i64) -> i64:
         """Add lots to a position, as costing `price` units each. Returns the fee due on any profit; moves no cash."""
-        profit = realise(holding, lots, price, self.grid.payout) if holding.costed else i64(0)
+        fee = self._realise(holding, lots, price) if holding.costed else i64(0)
         holding.position += lots
         holding.touch()
+        return fee
+
+    def _realise(self, holding: Holding, lots: i64, price: i64) -> i64:
+        profit = realise(holding, lots, price, self.grid.payout)
         return share(profit, holding.question.tariff.profit, False) if profit > 0 else i64(0)

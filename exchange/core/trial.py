@@ -5,7 +5,7 @@ from typing import Final, final
 from mypy_extensions import i64
 
 from .account import Account, Holding
-from .book import Order
+from .book import Order, remove
 from .codes import BUY, NO_COLLATERAL, PROFIT_FEE, SELL
 from .cost_basis import carry
 from .state import State
@@ -15,24 +15,26 @@ from .state import State
 class Borrowed:
     """Lots taken from the fronts of ladders, to be put back."""
 
-    def __init__(self) -> None:
+    def __init__(self, state: State) -> None:
+        self.resting: Final = state.orders.resting
         self.orders: Final[list[tuple[Order, i64]]] = []
 
     def take(self, order: Order, lots: i64) -> None:
         self.orders.append((order, order.quantity))
-        ladder = order.holding.book.ladder(order.side)
-        ladder.remove(order)
+        remove(order)
         order.quantity -= lots
         if order.quantity > 0:
-            ladder.restore(order)
+            self._restore(order)
 
     def put_back(self) -> None:
         for order, lots in reversed(self.orders):
-            ladder = order.holding.book.ladder(order.side)
             if order.level is not None:
-                ladder.remove(order)
+                remove(order)
             order.quantity = lots
-            ladder.restore(order)
+            self._restore(order)
+
+    def _restore(self, order: Order) -> None:
+        order.holding.book.ladder(order.side).restore(order, self.resting)
 
 
 @final
@@ -49,7 +51,7 @@ class Trial:
         self.holdings: Final[list[tuple[Holding, i64, i64, i64]]] = []
         self.holds: Final[list[tuple[Order, i64]]] = []
         self.fees: Final[list[tuple[i64, i64]]] = []
-        self.borrowed: Final = Borrowed()
+        self.borrowed: Final = Borrowed(state)
 
     def move(self, holding: Holding, lots: i64, price: i64) -> None:
         self._remember(holding)

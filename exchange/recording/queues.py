@@ -8,7 +8,7 @@ from mypy_extensions import i64
 
 from ..core import orders
 from ..core.account import Holding
-from ..core.book import Ladder, Level
+from ..core.book import Ladder, Level, Order
 from ..core.codes import BUY, CANCELLED, NEVER, THIS_STEP
 from ..core.int_map import Entry, IntMap
 from ..core.state import State
@@ -44,7 +44,7 @@ class Queues:
         self.mirror: Final = mirror
         self.mirror_ladder: Final = None if mirror is None else mirror.book.ladder(-side)
         self.ticks: Final = holding.question.ticks
-        self.by_price: Final = IntMap(16, 2)
+        self.by_price: Final = IntMap(16)
         self.sizes: Final[list[Size]] = []
         self.resting: i64 = 0
         self.quoted: Size | None = None  # in a recording of best prices
@@ -132,11 +132,11 @@ class Queues:
     def _best_rank(self, ladder: Ladder) -> i64:
         level = ladder.best
         while level is not None:
-            order = level.first
-            while order is not None:
-                if order.holding.account.outside:
+            level.first(self.state.orders.resting)  # drops the ids before it
+            for index in range(level.start, level.end):
+                order = self.state.orders.find(level.at(index))
+                if order is not None and order.holding.account.outside:
                     return level.rank
-                order = order.behind
             level = ladder.after(level)
         return self.ticks
 
@@ -162,10 +162,13 @@ class Queues:
             self._withdraw_from(level, spared, lots)
 
     def _withdraw_from(self, level: Level, spared: i64, lots: i64) -> tuple[i64, i64]:
-        order, store = level.last, self.state.orders
-        while order is not None and lots > 0:
-            ahead = order.ahead
-            if order.holding.account.outside:
+        store = self.state.orders
+        level.trim(store.resting)
+        index = level.end
+        while index > level.start and lots > 0:
+            index -= 1
+            order = store.find(level.at(index))
+            if order is not None and order.holding.account.outside:
                 if spared > 0:
                     spared -= order.quantity
                 elif lots < order.quantity:
@@ -174,28 +177,27 @@ class Queues:
                 else:
                     lots -= order.quantity
                     store.cancel(order, CANCELLED)
-            order = ahead
         return spared, lots
 
     def _ahead(self, size: Size) -> i64:
         """The outside lots ahead of the last of the agents' orders; 0 if there is none."""
         ahead, passed = i64(0), i64(0)
         for level in self._level(size), self._mirror_level(size):
-            order = None if level is None else level.first
-            while order is not None:
+            for order in self._orders(level):
                 if order.holding.account.outside:
                     passed += order.quantity
                 else:
                     ahead = passed
-                order = order.behind
         return ahead
 
     def _all_lots(self, level: Level | None) -> i64:
         return i64(0) if level is None else level.quantity
 
     def _outside_lots(self, level: Level | None) -> i64:
-        lots, order = i64(0), None if level is None else level.first
-        while order is not None:
+        lots = i64(0)
+        for order in self._orders(level):
             lots += order.quantity if order.holding.account.outside else i64(0)
-            order = order.behind
         return lots
+
+    def _orders(self, level: Level | None) -> list[Order]:
+        return [] if level is None else self.state.orders.in_queue(level)
