@@ -24,7 +24,7 @@ class BuildWholeOrNothing(build_ext):
     def build_extension(self, extension):
         if plain := getattr(extension, "plain_sources", None):
             flags = [flag for flag in extension.extra_compile_args if not flag.startswith("--param")]
-            flags += [] if sys.platform == "win32" else ["-O1"]
+            flags += [] if sys.platform == "win32" else ["-O2"]
             extension.extra_objects = self.compiler.compile(
                 plain, self.build_temp, include_dirs=extension.include_dirs, extra_postargs=flags
             )

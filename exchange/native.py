@@ -13,8 +13,13 @@ from importlib.machinery import EXTENSION_SUFFIXES, SOURCE_SUFFIXES, FileFinder,
 from pathlib import Path
 
 PACKAGE = Path(__file__).parent
-INLINED = (  # the order path and the solvers, which repay the time that heavy inlining takes to compile
-    "core/*.py",
+# The usual order's path and the solvers, which repay the time that heavy inlining takes to compile. Rarer features are
+# left out, so that they are not inlined into that path, where they would crowd out the rest.
+INLINED = (
+    *(f"core/{name}.py" for name in ("account", "batch", "book", "collateral", "directory", "exchange", "fills")),
+    *(f"core/{name}.py" for name in ("free_places", "id_queue", "inputs", "int_map", "listing", "log", "log_packing")),
+    *(f"core/{name}.py" for name in ("matching", "order_store", "orders", "prefetch", "question", "resting_ids")),
+    *(f"core/{name}.py" for name in ("sessions", "settlement", "state")),
     "recording/*.py",
     "auditing/account.py",
     "venue/mechanism.py",
@@ -23,6 +28,7 @@ INLINED = (  # the order path and the solvers, which repay the time that heavy i
 )
 COMPILED = (
     *INLINED,
+    "core/*.py",
     "arrays.py",
     "authoring/slots.py",
     *(f"theory/{name}.py" for name in ("chain", "distortions", "evidence", "ideal", "layout")),
@@ -39,7 +45,7 @@ INTERPRETED = ("__init__.py", "frames.py", "labels.py", "refusals.py", "rules.py
 def compiled_sources(patterns: tuple[str, ...] = COMPILED) -> list[str]:
     """The files that mypyc compiles, relative to the package."""
     paths = (path for pattern in patterns for path in PACKAGE.glob(pattern) if path.name not in INTERPRETED)
-    return sorted(path.relative_to(PACKAGE).as_posix() for path in paths)
+    return sorted({path.relative_to(PACKAGE).as_posix() for path in paths})
 
 
 def build_name() -> str:
