@@ -38,6 +38,7 @@ class RecordedBook:
         self.proportional: Final = proportional
         self.first_waiting: Size | None = None  # those with lots due are chained, oldest first
         self.last_waiting: Size | None = None
+        self.priced: i64 = 0  # the time of the latest row that said what is on offer
         self.snapshots: i64 = 0
         self.in_snapshot = False
         self.void = False  # from a gap to the next snapshot

@@ -44,8 +44,7 @@ class PlayedQuestion:
         self.lapses = False  # whether a halt cancels the agents' orders
         self.max_age: i64 = 0  # for how long after a row its prices can be taken
         self.updated: i64 = 0  # the time of the latest row
-        self.last_priced: i64 = 0  # and of the last in the recording that has prices
-        self.streamed = False  # whether a level has changed outside a snapshot, so that silence means no change
+        self.streamed = False  # whether a level has changed outside a snapshot, so that any row confirms the rest
         self.updating = False
         self.next: PlayedQuestion | None = None  # among those that the present update touches
         self.resolved = False
@@ -57,11 +56,14 @@ class PlayedQuestion:
         return sum([int(book.crossed) for book in self.books])
 
     def check_age(self, contract: i64, side: i64, price: i64) -> None:
-        """Refuse an order that would take recorded size at a price that may be long gone."""
-        known = max(self.updated, self.last_priced) if self.streamed else self.updated
-        if self.state.time - known <= self.max_age + self.terms.delay:
-            return
+        """Refuse an order that would take recorded size at a price that may be long gone.
+
+        Only past rows may decide this. Whether more will come can depend on the result, so it would pick winners.
+        """
         for book in self.books:
+            known = self.updated if self.streamed else book.priced
+            if self.state.time - known <= self.max_age + self.terms.delay:
+                continue
             mirror = book.bids.mirror
             if mirror is not None and mirror.key == contract:
                 contract, side, price = book.holding.key, -side, self.listed.ticks - price
@@ -93,6 +95,8 @@ class PlayedQuestion:
         inside = 0 < price < self.listed.ticks
         if inside:
             self.terms.note(price, lots)
+        if kind != feed.TRADE or self.trades_only:
+            book.priced = self.state.time
         if kind == feed.QUOTE:
             book.quote(side, price, lots)
         elif inside and kind == feed.LEVEL:

@@ -141,7 +141,7 @@ class RecordedRun(Simulation):
         }
         played = PlayedQuestion(state, question.listed, books, question.terms)
         played.trades_only, played.lapses = source.trades_only, "betfair" in recorded.feed.venues and bool(ladder)
-        played.max_age, played.last_priced = self._max_age, source.last_priced + self.player.shift
+        played.max_age = self._max_age
         if recorded.spread is not None:
             played.half_spread = math.ceil(recorded.spread / 2 * ticks - 1e-9)
         for actor in self._listening:

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from feeds_by_hand import feed, scripted
+from feeds_by_hand import feed, scripted, second
 
 import exchange
 
@@ -191,6 +191,13 @@ def test_betfair_takes_commission_on_the_net_winnings_of_a_market(results, other
     assert exchange.load(tmp_path / "run").replay() == len(result.events)
 
 
+def test_the_summary_says_how_to_set_betfairs_rate():
+    rows = feed(BOOK + "9 resolve - 1", "1.5/7")
+    assert "market.fees.commission" in exchange.backtest(rows, scripted({0: buy}), venue="betfair").summary()
+    result = exchange.backtest(rows, scripted({0: buy}), venue="betfair", set={"market.fees.commission": 0.02})
+    assert result.balance_sheet["fees"] == pytest.approx(0.02 * 50) and "marketBaseRate" not in result.summary()
+
+
 def test_an_open_position_has_one_value_in_every_table(tmp_path):
     rows = feed(BOOK + "9 level bid .48 1")
     rows.to_csv(tmp_path / "feed.csv", index=False)
@@ -253,7 +260,11 @@ class Copier(exchange.Agent):
     ("late", "options", "profit"),
     [
         (BOOK, {}, 0),
-        (BOOK + "4000 level bid .4 1;", {}, 50),  # a stream of changes, which went on
+        (BOOK + "4000 level bid .4 1;", {}, 0),  # later rows must not decide it, as they can depend on the result
+        (BOOK + "3590 trade - .45 1;", {}, 50),  # a stream of changes, which is still running
+        ("0 quote ask .5 500; 3590 trade - .45 1;", {}, 0),
+        ("0 snapshot; 0 level ask .5 500; 3590 trade - .45 1;", {}, 0),
+        ("0 quote ask .5 500; 3590 tick - .01;", {}, 0),
         ("0 quote ask .5 500; 4000 quote ask .99 500;", {}, 0),
         ("0 snapshot; 0 level ask .5 500; 4000 snapshot; 4000 level ask .99 500;", {}, 0),
         ("0 trade - .49 500; 4000 trade - .98 500;", {}, 0),
@@ -270,7 +281,32 @@ def test_a_price_that_may_be_long_gone_cannot_be_taken(late, options, profit):
     assert ("max_age" in result.summary()) == (profit == 0)
 
 
+def test_a_stream_that_goes_on_only_if_the_event_happens_does_not_pick_the_winning_bets():
+    class Late(exchange.Agent):
+        def act(self, view):
+            if 600 < second(view) < 1500:
+                view.buy(view.contract("yes"), 10)
+
+    ends = {"yes": "3000 level ask .5 0; 3000 level bid .98 9; 4000 resolve - 1", "no": "4000 resolve - 0"}
+    rows = pd.concat([feed(BOOK + end, name) for name, end in ends.items()])
+    for max_age, traded in (60, set()), ("1h", {"yes", "no"}):
+        assert {*exchange.backtest(rows, Late, every=500, max_age=max_age).fills["question"]} == traded
+
+
 def test_an_order_at_the_last_row_fills_though_the_result_has_no_time():
     """Otherwise, where the rows end because the event has happened, an agent would be spared its losing bets."""
     result = exchange.backtest(feed("0 quote bid .4 500"), scripted({0: buy_no}), outcomes={"q": "yes"})
     assert result.to_json()["agents"]["agent"]["profit"] == -60
+
+
+def test_a_long_queue_can_be_withdrawn_from_behind_orders_that_were_cancelled():
+    """Size that joins after an agent's order in No rests in No, and the last cancel there frees the queue's memory."""
+    placed = []
+    plan = {
+        0: lambda view, yes: placed.extend(view.buy(view.contract("no"), 1, 0.5) for _ in range(2)),
+        2: lambda view, yes: [view.cancel(order) for order in placed[::-1]],
+        3: lambda view, yes: view.buy(yes, 1, 0.5),
+    }
+    joins = "".join(f"{1 + at / 2000} level ask .5 {501 + at};" for at in range(1100))
+    rows = feed(BOOK + joins + "2 level bid .4 1; 3 level ask .5 7; 4 resolve - 1")
+    assert exchange.backtest(rows, scripted(plan), latency=0).to_json()["agents"]["agent"]["profit"] == 0.5
