@@ -4,7 +4,7 @@ paho and amqtt each take longer over a message than the exchange does, so they a
 """
 
 PUBLISH, DISCONNECT = 3, 14  # in the high half of a packet's first byte
-RETAIN, QOS_1, QOS_2 = 1, 2, 4  # in the low half
+QOS_1, QOS_2 = 2, 4  # in the low half
 PLAIN = PUBLISH << 4  # the first byte of a message at QoS 0 that is not retained
 MOST_BYTES = 2**28 - 1
 READ_BYTES = 2**16  # from a socket, at one time
