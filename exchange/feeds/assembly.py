@@ -76,7 +76,6 @@ class Survey:
         self.order: list[int] = []
         self.numbers = np.full(count, -1, np.int32)
         self.first, self.last = np.full(count, NEVER), np.full(count, -NEVER)
-        self.last_priced = np.zeros(count, np.int64)
         self.kinds, self.unsized = np.zeros((count, len(KINDS)), bool), np.zeros((count, len(KINDS)), bool)
         self.tick_places, self.lot_places = 2, 0
 
@@ -94,7 +93,6 @@ class Survey:
         self.kinds.ravel()[cells] = True
         self.unsized.ravel()[cells[np.isnan(chunk.quantity) & ~np.isnan(chunk.price)]] = True
         priced = (chunk.kind <= TRADE) | (chunk.kind == QUOTE)
-        self.last_priced[book[priced]] = chunk.time[priced]
         self.tick_places = _places(chunk.price[priced], self.tick_places, FINEST_TICK)
         self.lot_places = _places(chunk.quantity[priced], self.lot_places, FINEST_LOT)
         self.spool.append(chunk._replace(book=self.numbers[book]))
@@ -128,11 +126,11 @@ class Survey:
             text=catalogue.texts.get(listed.name, ""),
             first=int(self.first[books].min()),
             last=int(self.last[books].max()),
-            last_priced=int(self.last_priced[books].max()),
             quotes_only=kinds[QUOTE] and not has_depth,
             trades_only=trades_only,
             sized=not unsized[TRADE if trades_only else QUOTE],
             ladder=catalogue.ladders.get(listed.name),
+            commission=catalogue.commissions.get(listed.name),
         )
 
 

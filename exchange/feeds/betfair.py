@@ -4,7 +4,7 @@ Backing a runner buys Yes. So the offers that are available to back are asks, an
 """
 
 from dataclasses import dataclass, field
-from typing import Any, Final
+from typing import Annotated, Any, Final
 
 import msgspec
 import numpy as np
@@ -53,6 +53,7 @@ class Definition(msgspec.Struct, gc=False, rename="camel"):
     name: str | None = None
     event_name: str | None = None
     price_ladder_definition: Any = None
+    market_base_rate: Annotated[float, msgspec.Meta(ge=0, le=25)] | None = None  # of commission, in per cent
 
 
 class MarketChange(msgspec.Struct, gc=False, rename="camel"):
@@ -239,6 +240,8 @@ class Betfair(Stream):
             if each.name:
                 names = definition.event_name, definition.name, each.name
                 self.catalogue.texts[runner.name] = ": ".join(filter(None, names))
+            if definition.market_base_rate is not None:
+                self.catalogue.commissions.setdefault(runner.name, round(definition.market_base_rate / 100, 6))
             if "FINEST" not in str(definition.price_ladder_definition):
                 self.catalogue.ladders[runner.name] = LADDER
             if each.status != "REMOVED":

@@ -30,6 +30,7 @@ class Catalogue:
     books: dict[tuple[str, str], int] = field(default_factory=dict)  # by question and outcome, as a file names them
     texts: dict[str, str] = field(default_factory=dict)
     ladders: dict[str, Floats] = field(default_factory=dict)
+    commissions: dict[str, float] = field(default_factory=dict)
     closes: dict[str, int] = field(default_factory=dict)  # when trading ended
     results: list[Result] = field(default_factory=list)
     renamed: dict[str, str] = field(default_factory=dict)  # a better name for a question

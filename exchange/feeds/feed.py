@@ -56,11 +56,11 @@ class RecordedQuestion:
     text: str
     first: int  # the time of its first row
     last: int  # and of its last, which may be its resolution
-    last_priced: int  # and of its last level, quote or trade
     quotes_only: bool  # it has best prices, and no depth
     trades_only: bool  # it has neither
     sized: bool  # False if some quote has no size, or with trades only, some trade
     ladder: Floats | None  # the prices that the venue allows, rising, if its format says
+    commission: float | None  # the share of net winnings that the venue takes, likewise
 
 
 @dataclass

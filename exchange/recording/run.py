@@ -40,6 +40,7 @@ class Recording:
     queue: Queue
     spread: float | None
     max_age: float  # in seconds
+    commissions: dict[str, float]  # by question, for those that have a rate of their own
     mechanism = RecordedVenue
 
     def run(self, setup: Setup) -> "RecordedRun":
@@ -60,9 +61,15 @@ class Recording:
 
     def planned(self) -> list[Planned]:
         """With nothing of when or how they end."""
-        group = cache(lambda outcomes: Group(GROUP, outcomes, 1, False, None, announced=False))
+
+        @cache
+        def group(outcomes: tuple[str, ...], rate: float | None) -> Group:
+            fees = None if rate is None else {"commission": rate}
+            return Group(GROUP, outcomes, 1, False, None, fees=fees, announced=False)
+
+        rate = self.commissions.get
         return [
-            Planned(each.name, group(each.outcomes), index, self.step_at(each.first), text=each.text)
+            Planned(each.name, group(each.outcomes, rate(each.name)), index, self.step_at(each.first), text=each.text)
             for index, each in enumerate(self.feed.questions)
         ]
 

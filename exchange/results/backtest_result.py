@@ -100,6 +100,7 @@ class BacktestResult(Backtested, Result):
             "rows": feed.rows,
             "venue": self.market.venue,
             "fees": {key: rate for key, rate in asdict(self.market.fees).items() if rate and key not in NOT_ON_TRADES},
+            "stated_commissions": sorted({*recorded.commissions.values()}),
             "questions": len(listed),
             "unresolved": int((~self.from_fills.resolved).sum()),
             "quotes_only": sum(each.quotes_only for each in listed),

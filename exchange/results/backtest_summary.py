@@ -6,7 +6,6 @@ from typing import Any
 
 from .. import words
 from ..theory.evidence import e_value
-from ..venue.presets import PRESETS
 from .traders import PARTS
 
 Facts = dict[str, Any]
@@ -102,9 +101,10 @@ def _assumptions(recording: Facts) -> list[str]:
     fees = ", ".join(f"{key} {rate:g}" for key, rate in recording["fees"].items())
     whose = f"The venue is {venue}" if venue else "No venue is set"
     lines = [f"{whose}, and the fees are {fees}." if fees else f"{whose}, and there are no fees."]
-    if venue == "betfair" and recording["fees"] == PRESETS["betfair"]["fees"]:
-        why = "Betfair's rate varies by market and account, and a file's marketBaseRate is not read."
-        lines.append(f"{why} For 2%, add --set market.fees.commission=0.02.")
+    if rates := recording.get("stated_commissions"):
+        stated = f"{rates[0]:g}" + f" to {rates[-1]:g}" * (len(rates) > 1)
+        own = "If your account pays another, set market.fees.commission."
+        lines.append(f"Each market is charged the commission that its file states: {stated}. {own}")
     if recording["unresolved"]:
         lines.append(f"{some('unresolved')} no result. Results can come from a table of outcomes.")
     if recording["quotes_only"]:

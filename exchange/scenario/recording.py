@@ -15,6 +15,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from ..errors import InputError
+from ..feeds.feed import Feed
 from ..feeds.options import FeedOptions
 from ..feeds.reading import read_feed
 from ..recording.run import Recording
@@ -80,7 +81,16 @@ def read_recording(
     )
     _check_market(builder, market)
     tables["questions"] = []
-    return Recording(feed, tick, lot, keys.queue, keys.spread, keys.max_age)
+    return Recording(feed, tick, lot, keys.queue, keys.spread, keys.max_age, _commissions(builder, market, feed))
+
+
+def _commissions(builder: Builder, market: TomlTable, feed: Feed) -> dict[str, float]:
+    """The rates that the files state, unless another is set. The market has the highest, as a stored run then shows."""
+    stated = {each.name: each.commission for each in feed.questions if each.commission is not None}
+    if not stated or market.get("venue") != "betfair":
+        return {}
+    market["fees"] = fees = dict(builder.convert(market.get("fees", {}), dict, "market.fees"))
+    return stated if fees.setdefault("commission", max(stated.values())) == max(stated.values()) else {}
 
 
 def fit_agent(builder: Builder, table: TomlTable, factory: Any, where: str) -> None:

@@ -191,11 +191,28 @@ def test_betfair_takes_commission_on_the_net_winnings_of_a_market(results, other
     assert exchange.load(tmp_path / "run").replay() == len(result.events)
 
 
-def test_the_summary_says_how_to_set_betfairs_rate():
-    rows = feed(BOOK + "9 resolve - 1", "1.5/7")
-    assert "market.fees.commission" in exchange.backtest(rows, scripted({0: buy}), venue="betfair").summary()
-    result = exchange.backtest(rows, scripted({0: buy}), venue="betfair", set={"market.fees.commission": 0.02})
-    assert result.balance_sheet["fees"] == pytest.approx(0.02 * 50) and "marketBaseRate" not in result.summary()
+@pytest.mark.parametrize(
+    ("given", "fees"),
+    [({}, [0.02 * 50, 0.08 * 50]), ({"commission": 0.05}, [0.05 * 50] * 2), ({"taker_per_contract": 0.01}, [2, 5])],
+)
+def test_betfair_charges_the_rate_that_each_market_states_unless_another_is_set(given, fees, tmp_path):
+    def message(second, market, rate, status, **change):
+        definition = {"marketBaseRate": rate, "runners": [{"id": 7, "status": status}]}
+        changes = [{"id": market, "marketDefinition": definition, **change}]
+        return json.dumps({"op": "mcm", "pt": 10**12 + 1000 * second, "mc": changes})
+
+    rates, path = {"1.1": 2, "1.2": 8.0}, tmp_path / "stream.jsonl"
+    lines = [message(0, *each, "ACTIVE", rc=[{"id": 7, "atb": [[2, 500]]}]) for each in rates.items()]
+    path.write_text("\n".join(lines + [message(9, *each, "WINNER") for each in rates.items()]))
+    (tmp_path / "buyer.py").write_text(
+        "import exchange\nclass Buyer(exchange.Agent):\n    def act(self, v):\n        v.buy(v.contract('yes'), 100)\n"
+    )
+    overrides = {f"market.fees.{key}": value for key, value in given.items()}
+    result = exchange.backtest(path, f"{tmp_path}/buyer.py:Buyer", set=overrides, out=tmp_path / "run")
+    assert (-result.profits["fees"]).tolist() == pytest.approx(fees)
+    assert ("its file states: 0.02 to 0.08" in result.summary()) == ("commission" not in given)
+    assert exchange.load(tmp_path / "run").replay() == len(result.events)
+    assert exchange.run(tmp_path / "run" / "scenario.toml").digest == result.digest
 
 
 def test_an_open_position_has_one_value_in_every_table(tmp_path):
