@@ -8,7 +8,7 @@ from librt.vecs import vec
 from mypy_extensions import i16, i32, i64, mypyc_attr
 
 from .codes import BUY, NEVER, THIS_STEP
-from .id_queue import IdQueue
+from .id_queue import ID_BITS, IdQueue
 from .question import Question
 from .resting_ids import RestingIds
 
@@ -53,6 +53,10 @@ class Order:
         self.has_extras = False
         self.place: Final = i32(place)  # among all that the store has made
         self.extras = NO_EXTRAS
+
+    def entry(self) -> i64:
+        """As a queue has it."""
+        return self.holding.account.number << ID_BITS | self.id
 
     def set_extras(self, expires: i64, last_step: i64) -> None:
         """For a new order."""
@@ -134,11 +138,11 @@ class Ladder:
         return node
 
     def append(self, order: Order, resting: RestingIds) -> None:
-        self._level(order).push(order.id, resting)
+        self._level(order).push(order.entry(), resting)
 
     def restore(self, order: Order, resting: RestingIds) -> None:
         """Put an order back at the front of its queue."""
-        self._level(order).push_front(order.id, resting)
+        self._level(order).push_front(order.entry(), resting)
 
     def close(self, level: Level, book: Book) -> None:
         """Take out a level that has become empty."""
@@ -247,7 +251,7 @@ def remove(order: Order) -> None:
     assert level is not None
     order.level = None
     level.quantity -= order.quantity
-    level.start += i64(level.at(level.start) == order.id)
+    level.start += i64(level.id_at(level.start) == order.id)
     if level.quantity == 0:
         book = order.holding.book
         book.ladder(order.side).close(level, book)

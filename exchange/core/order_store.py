@@ -3,18 +3,18 @@
 import heapq
 from typing import Final, final
 
+import numpy as np
 from librt.vecs import append, vec
 from mypy_extensions import i16, i64
 
 from .account import Holding, Portfolio
 from .auction_volume import tally
-from .book import Level, Order, remove
+from .book import Book, Level, Order, remove
 from .codes import AT_REVEAL, EXPIRED, NEVER, ORDERED, PERSISTED, REDUCED, REMOVED
 from .collateral import Collateral
 from .free_places import FreePlaces
-from .id_queue import ID_BITS, ID_MASK, IdQueue
-from .log import Log
-from .question import Question
+from .id_queue import IdQueue
+from .log import Log, as_array
 from .resting_ids import RestingIds
 
 MOST_AT_ONCE: Final = 64  # new order objects
@@ -87,13 +87,25 @@ class OrderStore:
     def in_queue(self, queue: IdQueue) -> list[Order]:
         """Oldest first."""
         queue.prune(self.resting)
-        return [self.get(queue.at(index) & ID_MASK) for index in range(queue.start, queue.end)]
+        return [self.get(queue.id_at(index)) for index in range(queue.start, queue.end)]
+
+    def by_account(self, books: list[Book]) -> vec[i64]:
+        """The entries of these books' orders, by account and then oldest first. It reads no order."""
+        entries = vec[i64]()
+        for book in books:
+            for ladder in book.bids, book.asks:
+                level = ladder.best
+                while level is not None:
+                    entries = level.added_to(entries, self.resting)
+                    level = ladder.after(level)
+        return vec[i64](np.sort(as_array(entries))) if len(entries) > 1 else entries
 
     def index(self) -> None:
         """List the resting orders in their portfolios. Most are gone before anyone asks, so this waits until then."""
         number = self.resting.after(self.indexed)
         while number != 0:
-            self.get(number).holding.portfolio.orders.push(number, self.resting)
+            order = self.get(number)
+            order.holding.portfolio.orders.push(order.entry(), self.resting)
             number = self.resting.after(number)
         self.indexed = self.last_id
 
@@ -111,8 +123,7 @@ class OrderStore:
     def rest(self, order: Order) -> None:
         order.holding.book.ladder(order.side).append(order, self.resting)
         if order.id <= self.indexed:
-            order.holding.portfolio.orders.push(order.id, self.resting)
-        order.holding.question.orders.push(order.holding.account.number << ID_BITS | order.id, self.resting)
+            order.holding.portfolio.orders.push(order.entry(), self.resting)
         self.resting.add(order.id, order.place)
         if self.auction:
             order.extras.batch = order.holding.question.batch
@@ -127,10 +138,9 @@ class OrderStore:
         self.resting.remove(order.id)
         self.collateral.hold(order, 0)
 
-    def lift_all(self, question: Question) -> list[Order]:
-        """All of a question's orders, oldest first. No queue keeps their ids, so they can rest again."""
-        orders = self.in_queue(question.orders)
-        question.orders.clear()
+    def lift_all(self, portfolios: list[Portfolio]) -> list[Order]:
+        """All of one question's orders, oldest first. No queue keeps their ids, so they can rest again."""
+        orders = self.of_portfolios(portfolios)
         for order in orders:
             self.lift(order)
             order.holding.portfolio.orders.clear()

@@ -34,11 +34,11 @@ class Prefetcher:
         if holding is not None:
             self.read ^= holding.position ^ holding.selling_cost ^ holding.child_count
 
-    def for_cancels(self, store: OrderStore, tagged: vec[i64], start: i64) -> None:
+    def for_cancels(self, store: OrderStore, entries: vec[i64], start: i64) -> None:
         """For the next few at a reveal."""
-        end = min(start + AT_A_TIME, len(tagged))
+        end = min(start + AT_A_TIME, len(entries))
         for index in range(start, end):
-            self.read ^= store.resting.place(tagged[index] & ID_MASK)
+            self.read ^= store.resting.place(entries[index] & ID_MASK)
         for index in range(start, end):
-            order = store.get(tagged[index] & ID_MASK)
+            order = store.get(entries[index] & ID_MASK)
             self.read ^= order.price ^ i64(order.place)

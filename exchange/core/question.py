@@ -6,7 +6,6 @@ from mypy_extensions import i64
 
 from .codes import BUY
 from .fees import Tariff
-from .id_queue import IdQueue
 from .refusals import Rejected
 from .tree import Label, Tree
 
@@ -22,7 +21,6 @@ class Question:
         self.step: i64 = 1  # its own: one more than the number of its reveals
         self.ticks: Final = tariff.grid.ticks
         self.tick_value: Final = tariff.grid.tick_value
-        self.orders: Final = IdQueue()  # each tagged with its account
         self.tariff: Final = tariff
         self.grid: Final = tariff.grid
         self.tree: Final = tree

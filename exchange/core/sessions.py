@@ -2,6 +2,7 @@
 
 from mypy_extensions import i64
 
+from .account import Portfolio
 from .codes import ADVANCED, BAD_PRICE, HALTED, IMMEDIATE, RESUMED, UNFILLED
 from .matching import enter
 from .question import Question
@@ -27,7 +28,7 @@ def resume(state: State, question: Question) -> None:
 def rematch(state: State, question: Question) -> None:
     """After a reveal, orders that persist can cross through implied prices. They enter again, oldest first."""
     if state.implied and not question.halted:
-        for order in state.orders.lift_all(question):
+        for order in state.orders.lift_all(_portfolios(state, question)):
             enter(state, order)
 
 
@@ -46,10 +47,14 @@ def clear(state: State, questions: list[Question], prices: dict[int, int]) -> No
     for contract in sorted(prices):
         cross(state, state.directory.book(contract), prices[contract])
     for question in cleared:
-        for order in state.orders.in_queue(question.orders):
+        for order in state.orders.of_portfolios(_portfolios(state, question)):
             if order.flags & IMMEDIATE:
                 state.orders.cancel(order, UNFILLED)
         end_batch(state, question)
+
+
+def _portfolios(state: State, question: Question) -> list[Portfolio]:
+    return state.directory.listing(question).portfolios()
 
 
 def advance(state: State, time: i64) -> None:

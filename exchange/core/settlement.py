@@ -25,15 +25,15 @@ def reveal(state: State, question: Question, outcome: i64) -> None:
     winner = tree.first(1) + outcome
     tree.roll(outcome)
     resting, prefetcher = state.orders.resting.size, Prefetcher()
-    tagged, next_order = question.orders.sorted(state.orders.resting), i64(0)
+    entries, done = state.orders.by_account(listing.books()), i64(0)
     for portfolio in listing.portfolios():
         if question.main:
             _pay_interest(state, portfolio.account)
-        while next_order < len(tagged) and tagged[next_order] >> ID_BITS == portfolio.key:
-            if resting > CACHED_ORDERS and next_order % AT_A_TIME == 0:
-                prefetcher.for_cancels(state.orders, tagged, next_order)
-            _cancel_if_over(state, state.orders.get(tagged[next_order] & ID_MASK))
-            next_order += 1
+        while done < len(entries) and entries[done] >> ID_BITS == portfolio.key:
+            if resting > CACHED_ORDERS and done % AT_A_TIME == 0:
+                prefetcher.for_cancels(state.orders, entries, done)
+            _cancel_if_over(state, state.orders.get(entries[done] & ID_MASK))
+            done += 1
         _roll_portfolio(state, portfolio, winner)
     if resting > CACHED_ORDERS:
         state.orders.sort_spares(resting - state.orders.resting.size)
@@ -232,7 +232,6 @@ def close_question(state: State, listing: Listing) -> None:
         portfolio.detach_holdings()
         state.collateral.update(portfolio.account)
         portfolio.account.remove_portfolio(portfolio)
-    listing.question.orders.clear(0)
     listing.question.halted = listing.question.closed = True
     state.directory.remove(listing.question)
 

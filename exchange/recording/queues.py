@@ -134,7 +134,7 @@ class Queues:
         while level is not None:
             level.first(self.state.orders.resting)  # drops the ids before it
             for index in range(level.start, level.end):
-                order = self.state.orders.find(level.at(index))
+                order = self.state.orders.find(level.id_at(index))
                 if order is not None and order.holding.account.outside:
                     return level.rank
             level = ladder.after(level)
@@ -167,7 +167,7 @@ class Queues:
         index = level.end
         while index > level.start and lots > 0 and level.quantity > 0:  # an emptied level may have freed its ids
             index -= 1
-            order = store.find(level.at(index))
+            order = store.find(level.id_at(index))
             if order is not None and order.holding.account.outside:
                 if spared > 0:
                     spared -= order.quantity

@@ -21,10 +21,9 @@ def _ticks(grid: Grid, side: i64, price: float) -> i64:
     """A bid rounds down and an ask rounds up. What is off the grid comes out as 0, or as a price of 1."""
     if not 0.0 < price < 1.0:
         return grid.ticks if price >= 1.0 else i64(0)
-    asks = i64(side != BUY)  # an ask is counted from the top, with no branch, as a crowd's sides cannot be predicted
-    sign = 1 - 2 * asks
-    rounded = i64(float(asks) * grid.float_ticks + float(sign) * (price * grid.float_ticks) + grid.slack_ticks)
-    return asks * grid.ticks + sign * rounded
+    scaled = price * grid.float_ticks
+    bid, ask = i64(scaled + grid.slack_ticks), grid.ticks - i64(grid.float_ticks - scaled + grid.slack_ticks)
+    return ask + (bid - ask) * i64(side == BUY)  # with no branch, as a crowd's sides cannot be predicted
 
 
 def _lots(grid: Grid, quantity: float) -> i64:

@@ -4,6 +4,8 @@ import random
 
 from hypothesis import given
 from hypothesis import strategies as st
+from librt.vecs import vec
+from mypy_extensions import i64
 
 from exchange import BUY, SELL, Exchange
 from exchange.core.id_queue import ID_BITS, IdQueue
@@ -12,14 +14,13 @@ from exchange.core.resting_ids import PAGE, RestingIds
 
 @given(seed=st.integers(0, 2**32), staying=st.floats(0.3, 0.9))
 def test_they_agree_with_a_dict_and_a_list(seed, staying):
-    rng, resting, queue, tagged = random.Random(seed), RestingIds(), IdQueue(), IdQueue()
+    rng, resting, queue = random.Random(seed), RestingIds(), IdQueue()
     places, line, last = {}, [], 0
     for _ in range(300):
         if not line or rng.random() < staying:
             last += rng.choice([1, 1, 1, 2, 31, 32, 100])
             at_front = rng.random() < 0.1
-            (queue.push_front if at_front else queue.push)(last, resting)
-            tagged.push(last % 3 << ID_BITS | last, resting)
+            (queue.push_front if at_front else queue.push)(last % 3 << ID_BITS | last, resting)
             places[last] = rng.randrange(2**31)
             resting.add(last, places[last])
             line.insert(0 if at_front else len(line), last)
@@ -32,10 +33,10 @@ def test_they_agree_with_a_dict_and_a_list(seed, staying):
         assert resting.after(probe) == min((each for each in places if each > probe), default=0)
         if line and rng.random() < 0.2:
             queue.trim(resting)
-            assert (queue.first(resting), queue.at(queue.end - 1)) == (line[0], line[-1])
+            assert (queue.first(resting), queue.id_at(queue.end - 1)) == (line[0], line[-1])
+    assert list(queue.added_to(vec[i64](), resting)) == [each % 3 << ID_BITS | each for each in line]
     queue.prune(resting)
-    assert [queue.at(index) for index in range(queue.start, queue.end)] == line
-    assert list(tagged.sorted(resting)) == sorted(each % 3 << ID_BITS | each for each in line)
+    assert [queue.id_at(index) for index in range(queue.start, queue.end)] == line
     assert {each: resting.place(each) for each in line} == places and resting.size == len(line)
 
 
@@ -55,7 +56,7 @@ def test_memory_follows_the_orders_that_rest_and_not_those_that_have_gone():
         assert len(ex.open_orders(ann)) == 2
         ex.cancel(order)
     store = ex._state.orders
-    queues = store.get(oldest).level, store.get(oldest).holding.portfolio.orders, ex.question().orders
+    queues = store.get(oldest).level, store.get(oldest).holding.portfolio.orders
     assert len(store.made) == 2 and len(store.resting.slots) == 2 * PAGE
     assert max(len(queue.ring) for queue in queues) <= 8
     ex.market(ex.open_account("bob", 100), yes, SELL, 5)
