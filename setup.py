@@ -43,9 +43,10 @@ class BuildWholeOrNothing(build_ext):
 
 def divide(library):
     """Join the modules' C in two files: one to inline heavily, and one that is quick to compile."""
-    plain = set(native["compiled_sources"]()) - set(native["compiled_sources"](native["INLINED"]))
-    names = {"__native_exchange___" + name.replace("/", "___").replace(".py", ".c") for name in plain}
-    for file, wanted in ("build/inlined.c", False), ("build/plain.c", True):
+    inlined = native["compiled_sources"](native["INLINED"])
+    names = {"__native_exchange___" + name.replace("/", "___").replace(".py", ".c") for name in inlined}
+    names |= {"getargsfast.c", "int_ops.c", "float_ops.c", "list_ops.c"}  # all of mypyc's runtime that they need
+    for file, wanted in ("build/inlined.c", True), ("build/plain.c", False):
         chosen = [Path(source) for source in library.sources if (Path(source).name in names) == wanted]
         Path(file).write_text("".join(f'#include "{path.relative_to("build").as_posix()}"\n' for path in chosen))
     library.sources, library.plain_sources = ["build/inlined.c"], ["build/plain.c"]

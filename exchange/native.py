@@ -17,7 +17,7 @@ PACKAGE = Path(__file__).parent
 # left out, so that they are not inlined into that path, where they would crowd out the rest.
 INLINED = (
     *(f"core/{name}.py" for name in ("account", "batch", "book", "collateral", "directory", "exchange", "fills")),
-    *(f"core/{name}.py" for name in ("free_places", "id_queue", "inputs", "int_map", "listing", "log", "log_packing")),
+    *(f"core/{name}.py" for name in ("free_places", "id_queue", "inputs", "int_map", "listing", "log")),
     *(f"core/{name}.py" for name in ("matching", "order_store", "orders", "prefetch", "question", "resting_ids")),
     *(f"core/{name}.py" for name in ("sessions", "settlement", "state")),
     "recording/*.py",
