@@ -149,7 +149,6 @@ class Ladder:
         if level is self.best:
             self.best = self.after(level)
             book.touch()
-        level.clear()
         self._drop(level)
 
     def after(self, level: Level) -> Level | None:
@@ -197,6 +196,7 @@ class Ladder:
 
     def _new_queue(self, order: Order, rank: i64) -> Level:
         level = self.shelf.queues.take()
+        level.clear()
         level.rank = rank
         best = self.best
         if best is None or rank < best.rank:

@@ -165,7 +165,7 @@ class Queues:
         store = self.state.orders
         level.trim(store.resting)
         index = level.end
-        while index > level.start and lots > 0 and level.quantity > 0:  # an emptied level may have freed its ids
+        while index > level.start and lots > 0:
             index -= 1
             order = store.find(level.id_at(index))
             if order is not None and order.holding.account.outside:
