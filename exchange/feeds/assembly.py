@@ -60,9 +60,9 @@ class Assembly:
         before = np.where(np.diff(book, prepend=-1) == 0, np.roll(time, 1), self.previous[book])
         return int((time < before).sum())
 
-    def chunks(self, names: Names) -> Iterator[Chunk]:
+    def chunks(self, names: Names, grace: int) -> Iterator[Chunk]:
         self._grow()
-        cleaner = Cleaner(names, self.earliest, self.latest, self.catalogue.counts)
+        cleaner = Cleaner(names, self.earliest, self.latest, self.catalogue.counts, grace)
         yield from map(cleaner.clean, self.sorter.merged())
         yield cleaner.rest()
 

@@ -15,13 +15,15 @@ from .rows import IN_TABLE, LATE_TRADE, NAN, Rows
 Mask = NDArray[np.bool_]
 ENDINGS = -1  # as a `message`: the results of one time are one update
 HELD_BACK = "results with no time, held back until the questions open beside them had ended"
-LAST_ORDERS = 60 * 10**9  # nanoseconds, in which orders that answer a last row can still arrive
 NEVER = np.iinfo(np.int64).max
 
 
 class Cleaner:
-    def __init__(self, names: Names, earliest: Integers, latest: Integers, counts: Counter[str]) -> None:
-        """`earliest` and `latest` are the times of the first and the last row of each reader's book."""
+    def __init__(self, names: Names, earliest: Integers, latest: Integers, counts: Counter[str], grace: int) -> None:
+        """`earliest` and `latest` are the times of the first and the last row of each reader's book.
+
+        A question whose result has no time trades for `grace` nanoseconds after its last row.
+        """
         self.names, self.counts = names, counts
         self.unknown = np.zeros(len(names.books), bool)
         self.unknown[names.book_of[[*names.catalogue.need_snapshot]]] = True
@@ -38,8 +40,8 @@ class Cleaner:
             if question.pays and question.is_wanted and (last := lasts[question.books].max()) > -NEVER:
                 end = question.resolved
                 if end is None:  # paid any sooner, it could give away the result of a question that is still trading
-                    last += LAST_ORDERS  # that it is the last can depend on the result, so it must not stop a bet
-                    end = reach[firsts.searchsorted(last, "right") - 1] + LAST_ORDERS
+                    last += grace  # that it is the last can depend on the result, so it must not stop a bet
+                    end = reach[firsts.searchsorted(last, "right") - 1] + grace
                     closes[question.books] = closes[question.books].clip(max=last)
                     counts[HELD_BACK] += int(end > last)
                 self.ends[question.books] = end

@@ -28,12 +28,19 @@ READING_SHARE = 70  # per cent of the work, before the rows are merged
 
 
 def read_feed(
-    data: Data, options: FeedOptions | None = None, progress: bool | None = None, option: str = "`{}`"
+    data: Data,
+    options: FeedOptions | None = None,
+    progress: bool | None = None,
+    option: str = "`{}`",
+    grace: float = 60,
 ) -> Feed:
-    """`data` is a path, a folder, a pattern or a DataFrame, or several. `option` spells a setting in messages."""
+    """`data` is a path, a folder, a pattern or a DataFrame, or several. `option` spells a setting in messages.
+
+    A question whose result has no time trades for `grace` seconds after its last row.
+    """
     with ExitStack() as archives:
         reading = Reading(find_sources(data, archives), options or FeedOptions(), option, archives)
-        for _ in tracked(_each_per_cent(reading.work()), 100, "Reading", progress):
+        for _ in tracked(_each_per_cent(reading.work(round(grace * 1e9))), 100, "Reading", progress):
             pass
     return reading.feed
 
@@ -74,7 +81,7 @@ class Reading:
 
         return Tables(self.options, self.option, self.catalogue, self.messages)
 
-    def work(self) -> Iterator[float]:
+    def work(self, grace: int) -> Iterator[float]:
         """Yields the per cent that is done."""
         assembly, before, total = Assembly(self.catalogue), 0, sum(source.size for source in self.sources) or 1
         for source in self.sources:
@@ -103,7 +110,7 @@ class Reading:
         names = Names(self.catalogue)
         self._apply_where(names)
         survey = Survey(names)
-        for chunk in assembly.chunks(names):
+        for chunk in assembly.chunks(names, grace):
             survey.add(chunk)
             yield READING_SHARE + (100 - READING_SHARE) * survey.rows / max(assembly.rows, 1)
         self._check_sides(assembly.rows)

@@ -31,6 +31,10 @@ Queue = Literal["cautious", "proportional"]
 GROUP = "recording"
 MOST_CLOSES = 500
 
+# Seconds beyond a price's `max_age` that are allowed for latency, and as many again for a venue's delay.
+# A question whose result has no time trades for all that long, or its last row could spare an agent a losing bet.
+LONGEST_WAIT = 30
+
 
 @dataclass(frozen=True)
 class Recording:
@@ -89,7 +93,7 @@ class RecordedRun(Simulation):
         self._venue = self.world.mechanism
         self._commission = MarketCommission(self.exchange._state)
         latency = max((each.timing.latency for each in setup.participants), default=0)
-        self._max_age = to_time(recorded.max_age + latency)  # an order that answers a row must have time to arrive
+        self._max_age = to_time(recorded.max_age + min(latency, LONGEST_WAIT))
         self.closes = closes(setup.steps).tolist()
         self._crossed = self._closed = 0
         self._outcomes: list[list[int]] = [[] for _ in feed.questions]  # those that have a book

@@ -18,7 +18,7 @@ from ..errors import InputError
 from ..feeds.feed import Feed
 from ..feeds.options import FeedOptions
 from ..feeds.reading import read_feed
-from ..recording.run import Recording
+from ..recording.run import LONGEST_WAIT, Recording
 from ..sim.agent import Forecaster, Population, Sceptic
 from ..sim.simulation import Simulation
 from ..venue.presets import PRESETS, Venue
@@ -28,6 +28,7 @@ from .schema import RecordingKeys
 
 SAMPLE = "sample"
 USUAL_LATENCY = 0.1  # seconds
+LONGEST_AGE = 10**9  # seconds: longer than any recording, and within the range of times
 FINEST_LOT = 0.01
 MOST_COPIED_BYTES = 50 * 10**6  # of a recording's files. Larger ones are named in a run folder, and stay where they are
 OTHER_TABLES = ("reality", "news", "settlement", "close")
@@ -55,7 +56,7 @@ def read_recording(
         sample_feed(play) if _is_sample(builder.folder, each) else _place(builder.folder, each)
         for each in (keys.path if isinstance(keys.path, list) else [keys.path])
     ]
-    feed = read_feed(paths, options, progress, spelling)
+    feed = read_feed(paths, options, progress, spelling, min(keys.max_age, LONGEST_AGE) + 2 * LONGEST_WAIT)
     if all(isinstance(each, str) for each in paths):
         _name_files(builder, table, feed.files if all(map(os.path.isfile, feed.files)) else paths)
     market = builder.convert(tables.setdefault("market", {}), dict, "market")

@@ -142,7 +142,11 @@ def test_a_result_with_no_time_is_not_paid_while_a_question_beside_it_still_trad
             seen.append((view.question.name, list(view.questions), view.cash))
             view.buy(view.contract("yes"), 10 * (len(seen) == 1))
 
-    parts = {"a": BOOK + "5 level bid .4 1", "b": BOOK + "8 level bid .4 1; 9 level bid .4 2", "c": "99 level bid .4 1"}
+    parts = {
+        "a": BOOK + "5 level bid .4 1",
+        "b": BOOK + "8 level bid .4 1; 9 level bid .4 2",
+        "c": "199 level bid .4 1",
+    }
     rows = pd.concat([feed(text, name) for name, text in parts.items()])
     result = exchange.backtest(rows, Watcher, outcomes={"a": "yes", "b": "no"})
     assert [each for each in seen if each[0] == "b"][-1] == ("b", ["a", "b"], 995) and seen[-1] == ("c", ["c"], 1005)
@@ -327,3 +331,19 @@ def test_a_long_queue_can_be_withdrawn_from_behind_orders_that_were_cancelled():
     joins = "".join(f"{1 + at / 2000} level ask .5 {501 + at};" for at in range(1100))
     rows = feed(BOOK + joins + "2 level bid .4 1; 3 level ask .5 7; 4 resolve - 1")
     assert exchange.backtest(rows, scripted(plan), latency=0).to_json()["agents"]["agent"]["profit"] == 0.5
+
+
+@pytest.mark.parametrize(("max_age", "every"), [(60, 59.95), (3600, 600)])
+def test_a_price_that_can_still_be_taken_is_not_saved_by_the_end_of_its_rows(max_age, every):
+    """The agent bets on Yes at its second turn. The rows go on only if Yes wins, and no result has a time."""
+
+    class Late(exchange.Agent):
+        turns = 0
+
+        def act(self, view):
+            self.turns += 1
+            view.buy(view.contract("yes"), 100) if self.turns == 2 else None
+
+    rows = pd.concat([feed("0 quote ask .5 500", "lost"), feed("0 quote ask .5 500; 9000 quote ask .5 1", "won")])
+    result = exchange.backtest(rows, Late, outcomes={"lost": "no", "won": "yes"}, every=every, max_age=max_age)
+    assert sorted(result.profits["profit"]) == [-50, 50]
