@@ -3,11 +3,13 @@
 from collections.abc import Iterator
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ..arrays import Integers
 from ..core import codes
 from ..sim.rounding import step_at
 from ..stretches import changes, last_marked
+from .fills import FIRST_AGENT
 from .log_pieces import Piece, Table, chosen, joined, ranges
 from .tables import RunTables
 from .trees import Timeline, Trees
@@ -21,11 +23,8 @@ def mid_rows(run: RunTables) -> Iterator[Table]:
     A contract has a row when its two sides change, or it trades. When it loses a side, it has one with the last total
     and a spread of 0.
     """
-    replay, direct, best = run.replayer(), _Books(), _Books()
-    for piece in run.log():
-        replay.load(piece.log, piece.last)
-        replay.play()
-        rows = _tops(piece, replay.best_prices())
+    direct, best = _Books(), _Books()
+    for rows in _after_each_change(run):
         for part in _with_implied(run.trees, rows, direct) if run.market.implied else [rows]:
             yield _two_sided(part, best)
 
@@ -51,12 +50,49 @@ class _Books:
         self._rows = chosen(self._last | {"total": totals}, self._last["bid"] + self._last["ask"] + totals > 0)
 
 
-def _tops(piece: Piece, tops: Integers) -> Table:
-    """With the piece's `fills` so far, and whether the row's own command `traded`."""
-    rows = dict(zip(("event", "time", "contract", "bid", "ask"), tops.T, strict=True))
-    new = changes(rows["event"])
-    fills = np.append(0, np.cumsum(piece.log["kind"] == codes.MADE))[rows["event"] - piece.first]
-    return rows | {"fills": fills, "traded": (np.diff(fills[new], prepend=0) > 0)[new.cumsum() - 1]}
+def _after_each_change(run: RunTables) -> Iterator[Table]:
+    """The best prices of the books that a change touched, with the piece's `fills` so far and whether they `traded`.
+
+    A change can take many commands, and nobody could see the books between those.
+    """
+    replay, unfinished = run.replayer(), list[Table]()
+    for piece in run.log():
+        replay.load(piece.log, piece.last)
+        replay.play()
+        fills = np.append(0, np.cumsum(piece.log["kind"] == codes.MADE))
+        rows = dict(zip(("event", "time", "contract", "bid", "ask"), replay.best_prices().T, strict=True))
+        new = changes(rows["event"])
+        rows["traded"] = (np.diff(fills[rows["event"][new] - piece.first], prepend=0) > 0)[new.cumsum() - 1]
+        rows, end = joined([*unfinished, rows]), piece.first + len(piece.times)
+        ends = np.append(piece.first + np.flatnonzero(_between_changes(piece, run.recorded)), end)
+        rows = _last_of_each(rows | {"event": ends[ends.searchsorted(rows["event"])]})
+        if run.recorded and not piece.last:  # the update may go on in the next piece
+            unfinished, rows = [chosen(rows, rows["event"] == end)], chosen(rows, rows["event"] < end)
+        yield rows | {"fills": fills[rows["event"] - piece.first]}
+
+
+def _between_changes(piece: Piece, recorded: bool) -> NDArray[np.bool_]:
+    """Whether the books could be seen just before each event, if a command ended there.
+
+    A recording's update lasts until time passes or an agent orders. In a simulation, cancels in a row are one change.
+    """
+    kinds, found = piece.log["kind"], np.ones(len(piece.times), np.bool_)
+    if recorded:
+        found &= (kinds == codes.ADVANCED) | ((kinds == codes.ORDERED) & (piece.log["account"] >= FIRST_AGENT))
+    else:
+        cancels = (kinds == codes.REMOVED) & (piece.log["detail"] == codes.CANCELLED)
+        found[1:] = ~(cancels[:-1] & cancels[1:])
+    return found
+
+
+def _last_of_each(rows: Table) -> Table:
+    """One row for each event and contract, which has `traded` if any of them had."""
+    order = rows["contract"].argsort(kind="stable")
+    last = np.roll(changes(rows["contract"][order], rows["event"][order]), -1)
+    kept, traded = np.zeros((2, len(order)), np.bool_)
+    kept[order[last]] = True
+    traded[order[last]] = np.diff(rows["traded"][order].cumsum()[last], prepend=0) > 0
+    return chosen(rows | {"traded": traded}, kept)
 
 
 def _with_implied(trees: Trees, rows: Table, direct: _Books) -> Iterator[Table]:
