@@ -27,6 +27,7 @@ class Silent(Forecaster):
 
 
 STEPS = 12
+MOST_NUMBERED = 100  # outcomes that the command makes labels for
 NAME = "candidate"
 MALFORMED = ("price", "quantity", "side", "leg", "kind", "amount")
 UNSOUND = (*(f"bad_{each}" for each in MALFORMED), "not_an_integer", "unknown_contract")
@@ -63,11 +64,7 @@ def check_agent(agent: Any, outcomes: Sequence[str] = ("dry", "rain"), horizons:
             try:
                 _check_in(_scenario(table, outcomes, horizon), _closing(settings) if horizon == 1 else settings)
             except AgentError as error:
-                hint = (
-                    ""
-                    if horizon == horizons[0]
-                    else f"\nIf it is not meant for horizon {horizon}, set `horizons` (--horizons)."
-                )
+                hint = _hint(str(error), len(outcomes), horizon, horizon == horizons[0])
                 raise AgentError(f"in {where}, {error}{hint}") from error
             except InputError as error:
                 problem = str(error).removeprefix(f"scenario: agents.{NAME}.")
@@ -75,6 +72,15 @@ def check_agent(agent: Any, outcomes: Sequence[str] = ("dry", "rain"), horizons:
                 raise InputError(problem + hint) from None
             tried.append(where)
     return tried
+
+
+def _hint(problem: str, outcomes: int, horizon: int, is_first: bool) -> str:
+    if "a probability for each path" in problem:
+        return (
+            f"\nWith {outcomes:,} outcomes at horizon {horizon}, there are {outcomes**horizon:,} paths. "
+            "If it is meant for another market, set `outcomes` and `horizons`, as in --outcomes 3 --horizons 2."
+        )
+    return "" if is_first else f"\nIf it is not meant for horizon {horizon}, set `horizons` (--horizons)."
 
 
 def _closing(settings: dict[str, Any]) -> dict[str, Any]:

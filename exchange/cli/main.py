@@ -81,15 +81,20 @@ def check(
         str, typer.Argument(metavar="AGENT", help="An agent or a model: file.py:Class, module:Class or a name.")
     ],
     settings: Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="One of its keys.")] = None,
-    outcomes: Annotated[str, typer.Option(help="The outcomes that it expects.")] = "dry,rain",
+    outcomes: Annotated[str, typer.Option(help="The outcomes that it expects, or how many.")] = "dry,rain",
     horizons: Annotated[str, typer.Option(help="The horizons that it supports.")] = "1,2",
 ) -> None:
     """Test that an agent keeps the rules: it survives odd markets, sends sound orders, and is reproducible."""
-    from ..authoring.check import check_agent
+    from ..authoring.check import MOST_NUMBERED, check_agent
 
     if not all(each.strip().isdecimal() for each in horizons.split(",")):
         raise InputError(f"--horizons {horizons}: write whole numbers, as in 1,2")
     labels = [label.strip() for label in outcomes.split(",")]
+    if outcomes.strip().isdecimal() and int(outcomes) <= MOST_NUMBERED:
+        labels = [str(index) for index in range(int(outcomes))]
+    if len(set(labels)) < max(2, len(labels)) or "" in labels:
+        wanted = f"two or more different labels, as in dry,rain, or a number of them from 2 to {MOST_NUMBERED:,}"
+        raise InputError(f"--outcomes {outcomes}: write {wanted}")
     passed = check_agent({"kind": kind, **overrides(settings)}, labels, [int(each) for each in horizons.split(",")])
     print(f"{kind} passed in {len(passed)} markets.")
 
