@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
 def audit_page(audit: Audit, summary: list[list[str]]) -> Page:
     (heading,), (finding, *verdict), found, assumed = summary
+    bets = audit.flaws[audit.flaws["peak_log_capital"] >= 0.01].round(2)
     sections = [
         Section(
             "Evidence",
@@ -32,9 +33,12 @@ def audit_page(audit: Audit, summary: list[list[str]]) -> Page:
         ),
         Section(
             "Which bets did best",
-            "The best bettor on each kind of flaw, before costs. They were picked afterwards, so these figures "
-            "describe the error and are not e-values.",
-            table=headed(audit.flaws[audit.flaws["peak_log_capital"] >= 0.01].round(2)),
+            "For each kind of flaw, the bettor whose capital rose highest at any time, before costs. The highest peak "
+            "comes first. A bold bettor can peak early and then lose it all, so another of its kind may have ended "
+            "with more. They were picked afterwards, so these figures are not e-values." + _diagnosis_apart(audit),
+            table=headed(
+                bets.rename(columns={"best_bet": "bet_with_the_highest_peak", "log_capital": "final_log_capital"})
+            ),
         ),
         Section(
             "Costs",
@@ -44,6 +48,15 @@ def audit_page(audit: Audit, summary: list[list[str]]) -> Page:
         ),
     ]
     return Page(f"Audit of {heading}", finding, [*verdict, *found, *assumed], sections)
+
+
+def _diagnosis_apart(audit: Audit) -> str:
+    if audit.diagnosis is None or audit.diagnosis.flaw == "rival":
+        return ""
+    return (
+        f" The flaw named at the top of the page ({audit.diagnosis.flaw}) is chosen in another way: it is the simplest "
+        "description that fits the outcomes in hindsight. So it need not lead this table."
+    )
 
 
 def _evidence(audit: Audit) -> go.Figure:
