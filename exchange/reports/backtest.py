@@ -9,6 +9,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
+from ..arrays import Integers
 from ..core.codes import MADE
 from ..figures.page import Page, headed
 from ..figures.style import GREY, TEMPLATE, colour, figure, line, plain, thinned
@@ -24,6 +25,9 @@ MOST_PANELS = 12
 MOST_ROWS = 40
 MOST_FILLS = 5000  # in one panel
 POINTS_A_PANEL = 1000
+FEWEST_BUSY = 10  # fills
+REACH = 6  # so that the chart of profit shows a settlement that comes soon after the fills
+Span = tuple[int, int]  # of the log's times
 SIDES = {1: ("bought", "triangle-up", colour(2)), -1: ("sold", "triangle-down", colour(1))}
 
 
@@ -32,8 +36,10 @@ class BacktestReport(Report):
         super().__init__()
         self.run, self.fills, self.listings = run, run.from_fills.rows, run.listings()
         self._texts = Counter(self.listings["text"])
+        self._busy = _busy_part(self.fills["time"], TIME_A_STEP, (run.steps + 1) * TIME_A_STEP, REACH)
         if len(self.fills["time"]):
             text = "Open positions are valued at the latest mid. What they could still lose is the capital tied up."
+            text += " The charts open on the busiest time; double-click one to see the rest." * bool(self._busy)
             self.add("Profit", text, profit=self._profit(), capital=self._capital())
         counts = np.bincount(self.fills["number"], minlength=len(run.trees.names))
         numbers = np.sort((-counts).argsort(kind="stable")[: min(MOST_PANELS, np.count_nonzero(counts) or len(counts))])
@@ -53,14 +59,15 @@ class BacktestReport(Report):
         return self.page_from(self.run.summary(), 30)
 
     def _profit(self) -> go.Figure:
-        chart, run = figure("", "profit after fees"), self.run
-        times = run.dates(np.append(1, run.closes + 1) * TIME_A_STEP)
+        chart, run = figure("", "profit after fees", xaxis_range=self._range(self._busy)), self.run
+        times, profits = run.profit_curves(_points(self._busy))
+        dates = run.dates(np.append(TIME_A_STEP, times))
         for index, name in enumerate(run.agent_names[:MOST_LINES]):
-            line(chart, times, np.append(0, run.profit_curves[:, index]), name, colour(index), 2)
+            line(chart, dates, np.append(0, profits[:, index]), name, colour(index), 2)
         return chart
 
     def _capital(self) -> go.Figure:
-        chart = figure("", "capital tied up", height=260, yaxis_rangemode="tozero")
+        chart = figure("", "capital tied up", height=260, yaxis_rangemode="tozero", xaxis_range=self._range(self._busy))
         for index, name in enumerate(self.run.agent_names[:MOST_LINES]):
             times, tied = self.run.from_fills.tied_up(FIRST_AGENT + index)
             times = np.concatenate([[TIME_A_STEP], times, [(self.run.steps + 1) * TIME_A_STEP]])
@@ -93,34 +100,46 @@ class BacktestReport(Report):
         chart.update_layout(legend={"yref": "container", "y": 1, "yanchor": "top"})
         chart.update_yaxes(title="price", col=1).update_annotations(font_size=12)
         for index, number in enumerate(numbers):
+            place = {"row": index // columns + 1, "col": index % columns + 1}
             for trace in self._traces(number):
                 trace.showlegend = trace.name is not None and all(each.name != trace.name for each in chart.data)
-                chart.add_trace(trace, index // columns + 1, index % columns + 1)
-            chart.update_xaxes(range=self._busy_time(number), row=index // columns + 1, col=index % columns + 1)
+                chart.add_trace(trace, **place)
+            if dates := self._range(self._busy_time(number)):
+                chart.update_xaxes(range=dates, **place).update_yaxes(range=self._prices_in(number), **place)
         return chart
+
+    def _prices_in(self, number: int) -> list[float] | None:
+        """The range of the mids and fills in its busy time."""
+        (contract, fills), times = self._on_one_contract(number), _points(self._busy_time(number))
+        inside = (times[0] <= fills["time"]) & (fills["time"] <= times[-1])
+        prices = np.append(
+            self.run.price_history.latest(np.full(len(times), contract), times), fills["probability"][inside]
+        )
+        prices = prices[~np.isnan(prices)]
+        return [prices.min() - 0.03, prices.max() + 0.03] if len(prices) else None
 
     def _life(self, number: int) -> tuple[int, int]:
         resolves = self.listings["resolves"][number]
         last = self.run.steps if pd.isna(resolves) else resolves
         return self.run.trees.opens[number] * TIME_A_STEP, (last + 1) * TIME_A_STEP
 
-    def _busy_time(self, number: int) -> list[pd.Timestamp] | None:
-        """Where most of many fills come in a small part of a question's life, as during a match, that part."""
+    def _busy_time(self, number: int) -> Span | None:
+        """That of its own fills or, with too few of those, that of the whole run if they are in it."""
         times, (opens, ends) = self.fills["time"][self.fills["number"] == number], self._life(number)
-        if len(times) < 30:
+        if len(times) >= FEWEST_BUSY:
+            return _busy_part(times, opens, ends)
+        if (whole := _busy_part(self.fills["time"], TIME_A_STEP, (self.run.steps + 1) * TIME_A_STEP)) is None:
             return None
-        first, last = times[len(times) // 8], times[-1]
-        margin = (last - first) // 20 + TIME_A_STEP
-        return (
-            list(self.run.dates(np.array([first - margin, last + margin])))
-            if last - first < (ends - opens) / 5
-            else None
-        )
+        first, last = max(opens, whole[0]), min(ends, whole[1])
+        return (first, last) if ((first <= times) & (times <= last)).any() else None
+
+    def _range(self, span: Span | None) -> list[pd.Timestamp] | None:
+        return None if span is None else list(self.run.dates(np.array(span)))
 
     def _traces(self, number: int) -> list[go.Scatter]:
         run, (contract, fills) = self.run, self._on_one_contract(number)
-        times = np.linspace(*self._life(number), POINTS_A_PANEL).astype(np.int64)
-        times = np.unique(np.concatenate([times, fills["time"] - 1]))
+        moments = [_points(life := self._life(number)), _points(self._busy_time(number)).clip(*life)]
+        times = np.unique(np.concatenate([*moments, fills["time"] - 1]))
         spreads = run.price_history.spreads(np.full(len(times), contract), times)
         lines: dict[str, Any] = {"x": run.dates(times), "mode": "lines", "hoverinfo": "skip"}
         edge, known = {"width": 0, "shape": "hv"}, run.price_history.latest(np.full(len(times), contract), times)
@@ -176,3 +195,25 @@ class BacktestReport(Report):
         text: str = self.listings["text"][number]
         text = text if text and self._texts[text] == 1 else self.listings["question"][number]
         return text if len(text) <= width else f"{text[: width // 2]}\N{HORIZONTAL ELLIPSIS}{text[-width // 2 + 1 :]}"
+
+
+def _busy_part(times: Integers, opens: int, ends: int, reach: int = 1) -> Span | None:
+    """Where most of many fills come in a small part of the time, as during a match, that part.
+
+    It takes in the first fills and the end too, unless they are more than `reach` times its length away.
+    """
+    if len(times) < FEWEST_BUSY:
+        return None
+    first, last = int(times[len(times) // 8]), int(times[-1])
+    if (length := last - first) >= (ends - opens) / 5:
+        return None
+    first, last = (
+        int(times[times.searchsorted(first - reach * length)]),
+        ends if ends - last <= reach * length else last,
+    )
+    margin = (last - first) // 20 + TIME_A_STEP
+    return first - margin, last + margin
+
+
+def _points(span: Span | None) -> Integers:
+    return np.empty(0, np.int64) if span is None else np.linspace(*span, POINTS_A_PANEL).astype(np.int64)

@@ -6,12 +6,15 @@ import plotly.graph_objects as go
 
 from ..arrays import Integers
 from ..figures.page import headed
-from ..figures.style import MOST_POINTS, colour, figure, line
+from ..figures.style import MOST_POINTS, colour, figure, line, plain
 from ..results.tables import RunTables
 from ..results.traders import PARTS, Traders
 from .shared import ENDOWED, MOST_LINES, PROFIT_PARTS, Report, profit_parts, step_axis
 
 MOST_AGENTS = 30
+DIGITS = 8  # beyond these, a sum has only the errors of rounding
+FEWEST_SPREAD = 20  # accounts, for a histogram
+BINS = 41
 
 
 def add_traders(report: Report, run: RunTables, traders: Traders) -> None:
@@ -52,8 +55,11 @@ def add_traders(report: Report, run: RunTables, traders: Traders) -> None:
         "Where the profit came from",
         explained,
         headed(table[["agent"]].assign(**money)),
-        profit_parts=profit_parts(list(table["agent"]), table),
+        profit_parts=profit_parts(list(table["agent"]), table.round(DIGITS)),
     )
+    if (members := _members(accounts.assign(agent=run.groups())[~hidden])).data:
+        text = "How many members of each large group ended with each profit. The scale is logarithmic."
+        report.add("Profit by member", text, members=members)
     text = (
         "The chart counts contracts held, long or short, at each step's close. Drawdown is the largest fall in profit "
         "from an earlier peak. The fill rate is the share of the quantity ordered that traded."
@@ -61,6 +67,17 @@ def add_traders(report: Report, run: RunTables, traders: Traders) -> None:
     if together.any():
         text += " Accounts that are taken together count as one, so their opposite positions and gains cancel."
     report.add("Positions and fills", text, headed(table.drop(columns=["accounts", *parts]).round(4)), inventory=held)
+
+
+def _members(accounts: pd.DataFrame) -> go.Figure:
+    chart = figure("profit", "accounts", showlegend=True, height=300, barmode="overlay", yaxis_type="log")
+    groups = accounts["profit"].round(DIGITS).groupby(accounts["agent"])
+    large = groups.size().loc[lambda sizes: (sizes >= FEWEST_SPREAD) & (groups.max() > groups.min())]
+    for index, name in enumerate(large.nlargest(MOST_LINES).index):
+        counts, edges = np.histogram(groups.get_group(name), BINS)
+        bars = {"x": (edges[:-1] + edges[1:]) / 2, "y": counts, "width": np.diff(edges)}
+        chart.add_bar(name=plain(name), marker_color=colour(index), opacity=0.7, **bars)
+    return chart.update_yaxes(dtick=1)
 
 
 def _over_time(run: RunTables, traders: Traders, owners: Integers, table: pd.DataFrame) -> tuple[go.Figure, go.Figure]:
@@ -72,5 +89,5 @@ def _over_time(run: RunTables, traders: Traders, owners: Integers, table: pd.Dat
         (x, name), values = step_axis(run, steps), np.concatenate([getattr(each, key) for each in blocks])
         charts.append(chart := figure(name, title, showlegend=True, height=340))
         for index, owner in enumerate(drawn):
-            line(chart, x, values[:, owner], table["agent"][owner], colour(index))
+            line(chart, x, values[:, owner].round(DIGITS), table["agent"][owner], colour(index))
     return charts[0], charts[1]

@@ -13,7 +13,7 @@ from ..sim.rounding import TIME_A_STEP, step_at
 from .log_pieces import joined, summed
 from .shapes import Shapes
 from .tables import RunTables
-from .traders import LAG, PARTS, Traders, markouts
+from .traders import PARTS, Traders, markouts
 
 Names = str | Sequence[str] | None
 ROLES = {"taker": codes.TOOK, "maker": codes.MADE}
@@ -25,7 +25,7 @@ class AccountMetrics:
     def __init__(self, run: RunTables, traders: Traders) -> None:
         self._run, self._traders, self._shapes = run, traders, Shapes(run)
 
-    def pnl(self, lag: float = LAG, *, by_question: bool = False, accounts: Names = None) -> pd.DataFrame:
+    def pnl(self, lag: float | None = None, *, by_question: bool = False, accounts: Names = None) -> pd.DataFrame:
         """Each account's profit, in parts that add up to it. Adverse selection is what prices did within `lag` steps.
 
         With `by_question`, what belongs to no question, such as interest, is in a row whose question is missing.
@@ -40,18 +40,20 @@ class AccountMetrics:
         profit = self._traders.profits(owners)
         return pd.DataFrame({"account": names, **{key: sums[key] for key in PARTS}, "profit": profit})
 
-    def agents(self, lag: float = LAG, *, every: float | None = None, accounts: Names = None) -> pd.DataFrame:
+    def agents(self, lag: float | None = None, *, every: float | None = None, accounts: Names = None) -> pd.DataFrame:
         """For each account: its profit and the parts, drawdown, largest position, volume, fill rate and markouts."""
         owners, names = self._owners(accounts)
         return pd.DataFrame({"account": names, **self._traders.measures(owners, lag, every)})
 
     def markouts(
-        self, lags: float | Sequence[float] = (0.1, 0.5, 1), role: str = "taker", *, accounts: Names = None
+        self, lags: float | Sequence[float] | None = None, role: str = "taker", *, accounts: Names = None
     ) -> pd.DataFrame:
         """For each account that was a "taker", or a "maker": its mean gain on a contract at each lag, before fees."""
         if role not in ROLES:
             raise ValueError(f"there is no role {role!r}; {suggest(role, ROLES)}")
         owners, names = self._owners(accounts)
+        if lags is None:
+            lags = np.multiply((0.1, 0.5, 1), self._traders.prices.lag(None, 1)).tolist()
         gains = {
             lag: markouts(self._traders.fills(owners, lag), ROLES[role], len(names))[1]
             for lag in np.atleast_1d(lags).tolist()

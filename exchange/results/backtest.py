@@ -24,8 +24,6 @@ from .traders import PARTS
 if TYPE_CHECKING:
     import pandas as pd
 
-LAG = 60.0  # seconds, within which a move of the price counts as adverse selection
-
 
 class Backtested(Analysis):
     recorded = True
@@ -76,19 +74,21 @@ class Backtested(Analysis):
 
     @cached_property
     def by_question(self) -> Table:
-        """Rows for each `owner` and question's `number`."""
+        """Rows for each `owner` and question's `number` in which it had a fill, a gain or a loss."""
         owners, count = self._owners, len(self.trees.names)
-        fills = self.traders.fills(owners, LAG)
+        fills = self.traders.fills(owners)
         rows = self.traders.split(owners, fills)
         rows = chosen(rows, rows["number"] >= 0)
         places = (rows["owner"] * count + rows["number"]).searchsorted(fills["owner"] * count + fills["number"])
         volume = np.bincount(places, fills["volume"], len(rows["owner"])).round(9)
-        return rows | {"resolved": self.from_fills.resolved[rows["number"]], "volume": volume}
+        rows |= {"resolved": self.from_fills.resolved[rows["number"]], "volume": volume}
+        return chosen(rows, np.any([rows[key] != 0 for key in ("volume", *PARTS)], axis=0))
 
-    @cached_property
-    def profit_curves(self) -> Floats:
-        """A row for each close and a column for each agent, with open positions at the latest prices."""
-        return np.concatenate([block.profit for block in self.traders.wealth(self._owners, None)])
+    def profit_curves(self, also: Integers) -> tuple[Integers, Floats]:
+        """The times of the closes and these; and a row for each, with each agent's profit at the latest prices."""
+        times = self.traders.moments(None)
+        times = np.union1d(times, also[(also > TIME_A_STEP) & (also < times[-1])])
+        return times, np.concatenate([block.profit for block in self.traders.wealth_at(self._owners, times)]).round(9)
 
     def dates(self, times: Integers) -> pd.DatetimeIndex:
         """From the log's times."""

@@ -160,9 +160,10 @@ class BacktestResult(Backtested, Result):
         at_worst = float(super().accounts_by_id()["profit"][account])
         found["open"]["at_worst"] = round(at_worst - found["resolved"]["profit"], 9)
         times, tied = fills.tied_up(account)
-        spans = np.diff(times, append=(self.steps + 1) * TIME_A_STEP) / (self.steps * TIME_A_STEP)
+        spans = np.diff(times, append=(self.steps + 1) * TIME_A_STEP) * (tied > 0)
         found["drawdown"] = float(self._drawdowns[owner])
-        return found | {"most_tied_up": tied.max(), "mean_tied_up": float(tied @ spans)}
+        found["most_on_order"] = fills.most_on_order(account)
+        return found | {"most_tied_up": tied.max(), "mean_tied_up": float(tied @ (spans / max(1, spans.sum())))}
 
     @cached_property
     def _drawdowns(self) -> Floats:

@@ -39,6 +39,7 @@ def _agent(name: str, facts: Facts, recording: Facts, alpha: float) -> list[str]
     rows = [(part.replace("_", " "), *(f"{each[part]:z,.2f}" for each in columns.values())) for part in PARTS[:-1]]
     total = ("profit", *(f"{each['profit']:z,.2f}" for each in columns.values()))
     made = f"{facts['made'] / facts['fills']:.0%} of them as the maker"
+    resting = facts["most_on_order"]
     return [
         *lines,
         _luck(facts, recording["tried"], alpha),
@@ -46,7 +47,9 @@ def _agent(name: str, facts: Facts, recording: Facts, alpha: float) -> list[str]
         *words.aligned([("", *columns), *rows, total]),
         "",
         f"{name} had {words.count(facts['fills'], 'fill')}, {made}, for a volume of {facts['volume']:,.10g}.",
-        f"Its positions tied up {facts['most_tied_up']:,.2f} at most, and {facts['mean_tied_up']:,.2f} on average. "
+        f"Its positions tied up {facts['most_tied_up']:,.2f} at most, and {facts['mean_tied_up']:,.2f} on average "
+        "while it had any.",
+        *[f"Its resting orders need collateral too, and came to {resting:,.2f} at most."] * (resting > 0),
         f"Its largest drawdown was {facts['drawdown']:,.2f}.",
         *_reruns(facts, recording["queue"]),
     ]

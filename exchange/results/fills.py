@@ -8,6 +8,7 @@ import numpy as np
 from ..arrays import Floats, Integers
 from ..core import codes
 from ..core.rules import PARTS
+from ..stretches import changes
 from ..theory import luck
 from .log_pieces import Table, chosen, joined
 from .tables import RunTables
@@ -79,6 +80,19 @@ class Fills:
                 total += at_risk[number]
             totals.append(total)
         return rows["time"], np.array(totals).round(9).clip(0)
+
+    def most_on_order(self, account: int) -> float:
+        """The most that its resting orders could have cost at one time. A sale costs 1 less its price."""
+        kinds = codes.ORDERED, codes.TOOK, codes.MADE, codes.REDUCED, codes.REMOVED
+        pieces = (piece.rows(*kinds) for piece in self._run.log())
+        rows = joined([chosen(each, each["account"] == account) for each in pieces])
+        placed = rows["kind"] == codes.ORDERED
+        orders = chosen(rows, placed)
+        prices = orders["price"] / self._trees.ticks[self._trees.numbers(orders["contract"])]
+        costs, by_id = np.where(orders["side"] == codes.BUY, prices, 1 - prices), orders["order"].argsort()
+        own = costs[by_id[orders["order"].searchsorted(rows["order"], sorter=by_id)]]
+        totals = (np.where(placed, own, -own) * rows["quantity"]).cumsum()[np.roll(changes(rows["time"]), -1)]
+        return round(float(totals.max(initial=0) * self._run.grid.lot), 9)
 
     def _of(self, account: int) -> Table:
         rows = self._events | {"closes": self._closes}

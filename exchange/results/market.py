@@ -46,9 +46,10 @@ class MarketMeasures:
             "last_close": _mean(last[~np.isnan(last)][-1:]),
         }
 
-    def at_trades(self, lag: float = LAG) -> dict[str, float]:
+    def at_trades(self, lag: float | None = None) -> dict[str, float]:
         """These need the log to be replayed."""
         trees, prices, sums, last_price = self._trees, self._prices, np.zeros((2, 3)), math.nan
+        lag = prices.lag(lag, LAG)
         for piece in self._run.log():
             rows = piece.rows(codes.TOOK, codes.MADE)
             own = chosen(rows, trees.numbers(rows["contract"]) == 0)

@@ -17,7 +17,7 @@ from ..sim.rounding import step_at
 from . import efficiency
 from .account_metrics import AccountMetrics
 from .log_pieces import Table, joined
-from .market import MarketMeasures
+from .market import LAG, MarketMeasures
 from .prices import Prices
 from .tables import RunTables
 from .traders import Traders
@@ -32,7 +32,7 @@ class Metrics(AccountMetrics):
         super().__init__(run, traders)
         self._prices, self._market = prices, market
 
-    def market(self, lag: float = 0.5) -> pd.DataFrame:
+    def market(self, lag: float | None = None) -> pd.DataFrame:
         """One row: volume, spreads, and how near the price came to the truth and to the outcomes."""
         return pd.DataFrame([self._market.at_closes() | self._market.at_trades(lag)])
 
@@ -53,14 +53,14 @@ class Metrics(AccountMetrics):
             depth=(quotes["bid_quantity"] + quotes["ask_quantity"]) / 2,
         )
 
-    def spreads(self, lag: float = 0.5) -> pd.DataFrame:
+    def spreads(self, lag: float | None = None) -> pd.DataFrame:
         """For each trade: the quoted and effective spreads, and the spread realised `lag` steps later."""
         trades = self._trades
         return trades[
             ["step", "time", "question", "prefix", "side", "price", "quantity", "taker", "maker", "mid", "quoted"]
         ].assign(
             effective=2 * trades["side"] * (trades["price"] - trades["mid"]),
-            realised=2 * trades["side"] * (trades["price"] - self._later(lag)),
+            realised=2 * trades["side"] * (trades["price"] - self._later(self._prices.lag(lag, LAG))),
         )
 
     def kyle_lambda(self) -> pd.DataFrame:

@@ -15,6 +15,8 @@ from .mids import mid_rows
 from .tables import RunTables
 from .trees import Settlements
 
+BACKTEST_LAG = 60.0  # seconds, within which a move of the price counts as adverse selection
+
 
 class Prices:
     """Under implied matching, the next outcomes share their best prices, so two of them have one mid between them."""
@@ -76,6 +78,10 @@ class Prices:
             totals = np.where(quote["time"] >= trade["time"], quote["total"], trade["total"])
             found[lacking] = self._in_prices(contracts, totals) / 2
         return found
+
+    def lag(self, given: float | None, simulated: float) -> float:
+        """By default, a minute in a backtest, whatever the measure."""
+        return given if given is not None else BACKTEST_LAG if self._run.recorded else simulated
 
     def later(self, contracts: Integers, times: Integers, lag: float) -> Floats:
         """The `latest` price `lag` steps after each time or, if the contract has been settled by then, its payoff."""

@@ -163,12 +163,15 @@ class Result(Analysis):
         given = any(each.holdings for each in simulation.participants)
         gains = self.traders.endowed(np.arange(len(owners))) if given else np.zeros(len(owners))
         endowed = dict(zip(simulation.seats, np.bincount(owners + 1, gains)[1:].tolist(), strict=True))
-        agents = [
+        traded = (self.accounts_by_id()["profit"] - gains).tolist()
+        agents = groups = [
             Line(
                 group,
                 sum(len(simulation.seats[name].accounts) for name in names),
                 sum(map(self._profits.__getitem__, names)),
                 sum(map(endowed.__getitem__, names)),
+                [traded[at] for name in names for at in simulation.seats[name].accounts],
+                any(len(simulation.seats[name].accounts) > 1 for name in names),
             )
             for group, names in self.scenario.participants.groups.items()
             if names and not self.rescaled.intersection(names)
@@ -183,6 +186,7 @@ class Result(Analysis):
             self.findings,
             self.verdicts,
             agents,
+            groups,
             market,
             self._notes + absences(self.served),
         )

@@ -1,7 +1,9 @@
 """A run's result in plain words."""
 
 import math
+import statistics
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .. import words
@@ -52,6 +54,8 @@ class Line(NamedTuple):
     accounts: int
     profit: float
     endowed: float  # the part of it that starting holdings would have made with no trading
+    members: Sequence[float] = ()  # each account's profit, less that part
+    is_population: bool = False
 
 
 def summarise(
@@ -60,10 +64,14 @@ def summarise(
     findings: list[Finding],
     verdicts: list[Finding],
     agents: list[Line],
+    groups: list[Line],
     market: dict[str, float],
     notes: list[str],
 ) -> str:
-    """All but the title: the verdicts, who gained and lost, the market's measures, and the notes."""
+    """All but the title: the verdicts, who gained and lost, the market's measures, and the notes.
+
+    `agents` are the `groups` or, where there is only one of those, its members.
+    """
     lines = []
     for verdict in verdicts:
         rivals = [each for each in findings if each.against == verdict.against]
@@ -77,7 +85,7 @@ def summarise(
         lines += [
             f"{each.sceptic} has no e-value: {each.lapsed}." for each in rivals if each.lapsed and not verdict.lapsed
         ]
-    lines += ["", *_profits(agents)] if agents else []
+    lines += ["", *_profits(agents, groups)] if agents else []
     return "\n".join([*lines, "", *_market(market, any(each.noise is None for each in scenario.news)), *notes])
 
 
@@ -105,7 +113,7 @@ def warnings(simulation: Simulation) -> dict[str, str]:
     return {kind: " ".join(texts) for kind, texts in kinds.items() if texts}
 
 
-def _profits(agents: list[Line]) -> list[str]:
+def _profits(agents: list[Line], groups: list[Line]) -> list[str]:
     endowed = any(abs(each.endowed) >= 0.005 for each in agents)
     ranked = sorted(agents, key=lambda each: each.endowed - each.profit)
     best, worst = ranked[0], ranked[-1]
@@ -113,9 +121,12 @@ def _profits(agents: list[Line]) -> list[str]:
     moves = [f"{best.name} gained the most, {gain:,.2f}"] if gain >= 0.005 else []
     moves += [f"{worst.name} lost the most, {loss:,.2f}"] if loss >= 0.005 else []
     how = "Apart from starting holdings, " * endowed
-    if len(ranked) == 1 or not moves:
-        nobody = f"{how}nobody gained or lost.".capitalize()
-        return [f"{how}{moves[0].replace(' the most,', '')}." if moves else nobody]
+    varied = [each for each in groups if (each.is_population or not moves) and max(map(abs, each.members)) >= 0.005]
+    within = [line for each in varied[:MOST_AGENTS] for line in _among(each, how)]
+    if not moves:
+        return within or [f"{how}nobody gained or lost.".capitalize()]
+    if len(ranked) == 1:
+        return [f"{how}{moves[0].replace(' the most,', '')}.", *within]
     rows = [("agent", "accounts", *("from trading", "from starting holdings") * endowed, "profit")]
     for each in ranked:
         amounts = *(each.profit - each.endowed, each.endowed) * endowed, each.profit
@@ -123,7 +134,18 @@ def _profits(agents: list[Line]) -> list[str]:
     if (more := len(ranked) - MOST_AGENTS) > 0:
         rows[1 + MOST_AGENTS // 2 : -MOST_AGENTS // 2] = [(f"({more:,} more)", *[""] * (len(rows[0]) - 1))]
     table = rows if any(each.accounts > 1 for each in ranked) else [(row[0], *row[2:]) for row in rows]
-    return [how + ", and ".join(moves) + ".", "", *words.aligned(table)]
+    return [how + ", and ".join(moves) + ".", *within, "", *words.aligned(table)]
+
+
+def _among(agent: Line, how: str) -> list[str]:
+    """A total says nothing of what members won from each other."""
+    profits = agent.members
+    gained, lost = sum(each >= 0.005 for each in profits), sum(each <= -0.005 for each in profits)
+    return [
+        f"{how}{gained:,} of the {agent.accounts:,} members of {agent.name} gained, and {lost:,} lost.",
+        f"Their profits ran from {min(profits):z,.2f} to {max(profits):z,.2f}, with a median of "
+        f"{statistics.median(profits):z,.2f} and a total of {sum(profits):z,.2f}.",
+    ]
 
 
 def _market(market: dict[str, float], signals: bool) -> list[str]:

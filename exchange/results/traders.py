@@ -66,9 +66,9 @@ class Traders:
             np.add.at(gains, given["account"], np.nan_to_num(given["lots"] * self._lot * paid - given["value"]))
         return _by_owner(owners, gains)
 
-    def fills(self, owners: Integers, lag: float) -> Table:
+    def fills(self, owners: Integers, lag: float | None = None) -> Table:
         """Sums for each `owner`, question's `number` and `kind` of fill: `lots`, and the gains on them in currency."""
-        parts, trees = [], self._trees
+        parts, trees, lag = [], self._trees, self.prices.lag(lag, LAG)
         for piece in self._run.log():
             rows = piece.rows(codes.TOOK, codes.MADE)
             rows = chosen(rows, owners[rows["account"]] >= 0)
@@ -110,7 +110,7 @@ class Traders:
         rows["other"][rows["number"] < 0] = np.where(abs(other) > 1e-13 * size + 1e-5 / self._scale, other, 0)
         return rows | {"profit": np.sum([rows[key] for key in PARTS], axis=0)}
 
-    def measures(self, owners: Integers, lag: float = LAG, every: float | None = None) -> Table:
+    def measures(self, owners: Integers, lag: float | None = None, every: float | None = None) -> Table:
         """A row for each owner. docs/metrics.md defines the columns."""
         count, fills = int(owners.max(initial=-1)) + 1, self.fills(owners, lag)
         split = self.split(owners, fills)
@@ -155,7 +155,11 @@ class Traders:
         return np.append(np.arange(TIME_A_STEP + apart, (self._run.steps + 1) * TIME_A_STEP, apart), self._end)
 
     def wealth(self, owners: Integers, every: float | None) -> Iterator[Wealth]:
-        times, count = self.moments(every), int(owners.max(initial=-1)) + 1
+        return self.wealth_at(owners, self.moments(every))
+
+    def wealth_at(self, owners: Integers, times: Integers) -> Iterator[Wealth]:
+        """The times are in order, and the last is that of `moments`."""
+        count = int(owners.max(initial=-1)) + 1
         money, positions = self._history(owners, times)
         given = chosen(self._given, owners[self._given["account"]] >= 0)
         given |= {"owner": owners[given["account"]], "moment": _moments(times, given["time"])}

@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from ..errors import AgentError, InputError, suggest
-from ..results import backtest
 from ..results.backtest_result import BacktestResult
 from ..results.result import Result
 from ..results.summary import warnings
@@ -38,11 +37,10 @@ def measure_run(result: Result, own: Mapping[str, Measure]) -> dict[str, Any]:
         "rescaled": [name in result.rescaled for name in seats],
         "refused": [seat.refusals.total() for seat in seats.values()],
     }
-    lag = {}
     if isinstance(result, BacktestResult):
-        lag, agents[E_VALUE] = {"lag": backtest.LAG}, [_number(result.e_values[name]) for name in seats]
-    agents |= {key: column.tolist() for key, column in result.traders.measures(result.owners(), **lag).items()}
-    market = {"steps": result.steps} | result.market_measures.at_closes() | result.market_measures.at_trades(**lag)
+        agents[E_VALUE] = [_number(result.e_values[name]) for name in seats]
+    agents |= {key: column.tolist() for key, column in result.traders.measures(result.owners()).items()}
+    market = {"steps": result.steps} | result.market_measures.at_closes() | result.market_measures.at_trades()
     for name, measure in own.items():
         function = load(name, measure, result.scenario.builder.folder)
         try:
