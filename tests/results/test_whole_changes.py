@@ -29,7 +29,7 @@ def cut(parts, size):
         yield from (chosen(part, slice(at, at + size)) for at in range(0, len(part["kind"]), size))
 
 
-@pytest.mark.parametrize("size", [2, 3, 1000])
+@pytest.mark.parametrize("size", [2, 3, 4, 5, 7, 1000])
 def test_a_makers_fill_is_judged_against_the_mid_before_its_update(size, monkeypatch):
     """10 bought at 0.50, when the book was 0.50 to 0.51. The same update first takes that ask away."""
     monkeypatch.setattr("exchange.results.tables.in_pieces", lambda parts: in_pieces(cut(parts, size)))
