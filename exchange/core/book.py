@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Final, final
 
 from librt.vecs import vec
-from mypy_extensions import i16, i32, i64, mypyc_attr
+from mypy_extensions import i16, i32, i64
 
 from .codes import BUY, NEVER, THIS_STEP
 from .id_queue import ID_BITS, IdQueue
@@ -20,7 +20,6 @@ FANOUT: Final = 32
 
 
 @final
-@mypyc_attr(acyclic=True)
 class Extras:
     """What an order needs only if it expires, persists, pays fees or is in an auction."""
 
@@ -37,7 +36,6 @@ NO_EXTRAS: Final = Extras()  # shared by all other orders, and keeps these value
 
 
 @final
-@mypyc_attr(acyclic=True)  # only the store refers to orders, so Python's collector need not scan them
 class Order:
     """The engine reuses these objects, so none leaves the core. They are small, for the processor's cache."""
 

@@ -6,7 +6,7 @@ In a large book most of the time goes in waiting for memory, and in a linked lis
 from typing import Final
 
 from librt.vecs import append, vec
-from mypy_extensions import i64, mypyc_attr
+from mypy_extensions import i64
 
 from .resting_ids import RestingIds
 
@@ -15,7 +15,6 @@ ID_MASK: Final = 2**43 - 1
 LONG_QUEUE: Final = 1024
 
 
-@mypyc_attr(acyclic=True)
 class IdQueue:
     """Entries at the indices from `start` to before `end`, oldest first. Some of their orders may no longer rest."""
 
