@@ -39,13 +39,16 @@ def writable(values: vec[float]) -> Floats:
 
 def finite_vector(given: object, count: int, what: str) -> vec[float]:
     """What a user's code returned, checked."""
+    length = ""
     try:
         values = as_vector(given)
-        if len(values) == count and -math.inf < total(values) < math.inf:
+        if len(values) != count:
+            length = f"{len(values)}: "
+        elif -math.inf < total(values) < math.inf:
             return values
     except (TypeError, ValueError):
         pass
-    raise ValueError(f"{what} must be {count} finite numbers; got {reprlib.repr(given)}")
+    raise ValueError(f"{what} must be {count} finite numbers; got {length}{reprlib.repr(given)}")
 
 
 def numbers(given: object, count: Any, what: str) -> Floats:
