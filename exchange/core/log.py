@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from .codes import ADVANCED, MADE, TOOK
 from .log_packing import BUFFER_EVENTS, BUFFER_WORDS, WORDS, pack, unpack
 
-PART_BUFFERS: Final = 128
+PART_BUFFERS: Final = 128  # 5 MB, unpacked
 LARGEST_BLOCK_WORDS: Final = 128 * BUFFER_WORDS  # 5 MB: large enough for numpy to ask for huge pages
 
 Words = NDArray[np.int64]
@@ -82,16 +82,18 @@ class Log:
             archive.append(self.archive[index])
         self.archive = archive
 
-    def parts(self, start: int = 0) -> Iterator[Words]:
-        """The words from event `start` on, a few megabytes at a time."""
-        skip, bounds = start * WORDS, [*self.firsts, len(self.offsets)]
-        wanted = start // BUFFER_EVENTS
-        for index in range(bisect_right(self.firsts, wanted) - 1, len(self.firsts)):
-            block = self.archive[index] if index < len(self.firsts) - 1 else self.block
-            for first in range(max(wanted, bounds[index]), bounds[index + 1], PART_BUFFERS):
-                count, at = min(PART_BUFFERS, bounds[index + 1] - first), int(self.offsets[first])
-                words = unpack(vec[i64](block[at : at + count * BUFFER_WORDS]), count)
-                yield as_array(words)[max(0, skip - first * BUFFER_WORDS) :]
+    def parts(self, start: int = 0, buffers: int = PART_BUFFERS) -> Iterator[Words]:
+        """The words from event `start` on, at most so many buffers at a time. The log may grow meanwhile."""
+        first, skip = start // BUFFER_EVENTS, start * WORDS
+        while first < len(self.offsets):
+            index = bisect_right(self.firsts, first)
+            archived = index < len(self.firsts)
+            block = self.archive[index - 1] if archived else self.block
+            count = min(buffers, (self.firsts[index] if archived else len(self.offsets)) - first)
+            at = int(self.offsets[first])
+            words = unpack(vec[i64](block[at : at + count * BUFFER_WORDS]), count)
+            yield as_array(words)[max(0, skip - first * BUFFER_WORDS) :]
+            first += count
         yield self.array[max(0, skip - int(self.flushed)) : self.used].copy()
 
     def digest(self) -> str:
@@ -113,7 +115,7 @@ class Log:
             _find_fills(self.buffer, start * WORDS - self.flushed, stop * WORDS - self.flushed, found)
             return found
         left = int(stop - start) * WORDS
-        for part in self.parts(start):
+        for part in self.parts(start, min(PART_BUFFERS, left // BUFFER_WORDS + 2)):
             words = vec[i64](part[:left])
             _find_fills(words, 0, len(words), found)
             left -= len(words)

@@ -48,3 +48,16 @@ def test_a_long_log_of_plain_orders_is_small_and_is_read_in_parts():
     parts = [columns(part)["order"] for part in log.parts(5)]
     assert max(map(len, parts)) <= 2**17
     np.testing.assert_array_equal(np.concatenate(parts), np.arange(5, count))
+
+
+def test_it_can_grow_while_it_is_read(monkeypatch):
+    monkeypatch.setattr(spool, "MEMORY_BYTES", 0)
+    log, found = Log(), []
+    log.move_to(spool.Spool())
+    for order in range(5000):
+        log.add(1, 2, order)
+    for part in log.parts(0, 1):
+        found += columns(part)["order"].tolist()
+        for order in range(log.count(), min(log.count() + 3000, 50_000)):
+            log.add(1, 2, order)
+    assert found == list(range(50_000))
