@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike, NDArray
 from .codes import AT_MARKET, BAD_ACTION, CANCEL, IMMEDIATE, LIMIT, MARKET, NEVER, THIS_STEP
 from .log import as_array
 from .orders import cancel, place
+from .prefetch import AT_A_TIME, CACHED_CROWD, Prefetcher
 from .refusals import REFUSALS, Rejected
 from .state import State
 
@@ -72,7 +73,10 @@ def _run_chunk(state: State, columns: list[NDArray[np.int64]], start: int, rows:
     prices = _part(columns[4], start, rows)
     lots = _part(columns[5], start, rows)
     codes = _part(columns[6], start, rows)  # comes in as the orders to cancel
+    crowded, prefetcher = len(state.accounts) > CACHED_CROWD, Prefetcher()
     for row in range(len(actions)):
+        if crowded and row % AT_A_TIME == 0:
+            prefetcher.for_batch(state.accounts, accounts, row)
         action = actions[row]
         if action == CANCEL:
             if not cancel(state, codes[row], -1):

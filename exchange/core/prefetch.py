@@ -1,6 +1,6 @@
 """Helps the processor's cache, for markets of thousands of accounts.
 
-The gains are from benchmarks/traders.py with 10,000 traders, as the best of many rounds with and without.
+With 10,000 traders, Python agents gain about 6%. A `noise_crowd`, whose members act in random order, gains 40%.
 """
 
 from typing import Final, final
@@ -8,11 +8,12 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i64
 
-from .account import Account
+from .account import Account, Portfolio
 from .id_queue import ID_MASK
 from .order_store import OrderStore
 
 CACHED_ACCOUNTS: Final = 500  # about what stays in the cache anyway
+CACHED_CROWD: Final = 2000  # accounts with no Python agent each
 CACHED_ORDERS: Final = 2000
 AT_A_TIME: Final = 32
 
@@ -28,14 +29,42 @@ class Prefetcher:
         self.read ^= i64(isinstance(thing, Account))
 
     def for_order(self, account: Account) -> None:
-        """With `touch`, for the next few Python agents. It gains about 6%."""
+        """With `touch`, for the next few Python agents."""
         holding = account.recent or account.spare
         self.read ^= account.margin ^ i64(account.holdings.slots[0] is None)
         if holding is not None:
             self.read ^= holding.position ^ holding.selling_cost ^ holding.child_count
 
+    def for_batch(self, accounts: vec[Account], numbers: vec[i64], start: i64) -> None:
+        """For the next few rows, unless their accounts come in order, which the processor foresees by itself."""
+        end = min(start + AT_A_TIME, len(numbers))
+        if 0 <= numbers[end - 1] - numbers[start] < 2 * AT_A_TIME:
+            return
+        for row in range(start, end):
+            if 0 <= numbers[row] < len(accounts):
+                self.read ^= accounts[numbers[row]].margin ^ accounts[numbers[row]].slack
+        for row in range(start, end):
+            if 0 <= numbers[row] < len(accounts):
+                account = accounts[numbers[row]]
+                self.for_order(account)
+                self._portfolio(account.latest_portfolio)
+
+    def for_settling(self, portfolios: list[Portfolio], start: i64) -> None:
+        """For the next few portfolios at a reveal."""
+        end = min(start + AT_A_TIME, len(portfolios))
+        for index in range(start, end):
+            self._portfolio(portfolios[index])
+        for index in range(start, end):
+            holding = portfolios[index].child
+            if holding is not None:
+                self.read ^= holding.position ^ holding.child_count ^ holding.basis
+
+    def _portfolio(self, portfolio: Portfolio | None) -> None:
+        if portfolio is not None:
+            self.read ^= portfolio.key ^ portfolio.child_count ^ i64(portfolio.in_use)
+
     def for_cancels(self, store: OrderStore, entries: vec[i64], start: i64) -> None:
-        """For the next few at a reveal."""
+        """For the next few orders at a reveal."""
         end = min(start + AT_A_TIME, len(entries))
         for index in range(start, end):
             self.read ^= store.resting.place(entries[index] & ID_MASK)

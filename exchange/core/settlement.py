@@ -8,7 +8,7 @@ from .codes import ACCRUED, AT_REVEAL, COMMISSION, INTEREST, MAX_MONEY, PAID, PR
 from .fees import share
 from .id_queue import ID_BITS, ID_MASK
 from .listing import Listing
-from .prefetch import AT_A_TIME, CACHED_ORDERS, Prefetcher
+from .prefetch import AT_A_TIME, CACHED_CROWD, CACHED_ORDERS, Prefetcher
 from .question import Question
 from .refusals import Rejected
 from .state import State
@@ -26,7 +26,11 @@ def reveal(state: State, question: Question, outcome: i64) -> None:
     tree.roll(outcome)
     resting, prefetcher = state.orders.resting.size, Prefetcher()
     entries, done = state.orders.by_account(listing.books()), i64(0)
-    for portfolio in listing.portfolios():
+    portfolios = listing.portfolios()
+    for index in range(i64(len(portfolios))):
+        if len(portfolios) > CACHED_CROWD and index % AT_A_TIME == 0:
+            prefetcher.for_settling(portfolios, index)
+        portfolio = portfolios[index]
         if question.main:
             _pay_interest(state, portfolio.account)
         while done < len(entries) and entries[done] >> ID_BITS == portfolio.key:

@@ -1,5 +1,6 @@
 """The Exchange class as a caller meets it."""
 
+import itertools
 import pickle
 
 import numpy as np
@@ -162,3 +163,19 @@ def test_a_horizon_of_40_stores_only_what_is_used():
 def test_bad_settings(settings, words):
     with pytest.raises(ValueError, match=words):
         Exchange(**{"outcomes": ["a", "b"], **settings})
+
+
+def test_a_batch_from_a_crowd_in_random_order_does_what_single_calls_do():
+    rng, markets = np.random.default_rng(0), [Exchange(["no", "yes"], tick=0.01) for _ in range(2)]
+    for ex, number in itertools.product(markets, range(2100)):
+        ex.open_account(str(number), 10)
+    for _ in range(2):
+        yes = markets[0].contract("yes")
+        who, side, price = rng.integers(-50, 2150, 5000), rng.choice([BUY, SELL], 5000), rng.integers(1, 100, 5000)
+        refused = markets[0].batch(account=who, contract=yes, side=side, price=price, quantity=1).refused
+        assert sorted(refused) == np.flatnonzero((who < 0) | (who >= 2100)).tolist()
+        for row in sorted(set(range(5000)) - set(refused)):
+            markets[1].limit(who[row], yes, side[row], price[row], 1)
+        for ex in markets:
+            ex.reveal("yes")
+    assert markets[0].digest() == markets[1].digest()
