@@ -50,8 +50,6 @@ def run_batch(state: State, given: list[ArrayLike]) -> BatchResult:
             shapes = [each.shape for each in columns]
             raise Rejected("bad_batch", f"columns must be numbers or flat arrays of one length; got {shapes}")
         rows = rows if len(column) == 1 else len(column)
-    if 0 < rows <= CHUNK:
-        return BatchResult(np.array(_run_chunk(state, columns, 0, rows), np.int64))
     codes = np.empty(rows, np.int64)
     for start in range(0, rows, CHUNK):
         codes[start : start + CHUNK] = as_array(_run_chunk(state, columns, start, min(rows - start, CHUNK)))
@@ -60,9 +58,9 @@ def run_batch(state: State, given: list[ArrayLike]) -> BatchResult:
 
 def _part(column: NDArray[np.int64], start: int, rows: int) -> vec[i64]:
     if len(column) == 1:
-        value: i64 = vec[i64](np.ascontiguousarray(column, np.int64))[0]
+        value: i64 = int(column.astype(np.int64).item())
         return vec[i64]([value] * rows)
-    return vec[i64](np.ascontiguousarray(column if len(column) == rows else column[start : start + rows], np.int64))
+    return vec[i64](np.ascontiguousarray(column[start : start + rows], np.int64))
 
 
 def _run_chunk(state: State, columns: list[NDArray[np.int64]], start: int, rows: int) -> vec[i64]:

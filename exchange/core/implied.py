@@ -22,8 +22,9 @@ def direct(state: State, book: Book, side: i64) -> i64:
 
 def front_at(state: State, book: Book, side: i64, price: i64) -> Order | None:
     """The order that trades next, if it has this price."""
-    best = book.ladder(side).best
-    return state.orders.front(best) if best is not None and direct(state, book, side) == price else None
+    ladder = book.ladder(side)
+    best = ladder.best
+    return state.orders.front(best) if best is not None and ladder.rank(best.rank) == price else None
 
 
 def indirect(state: State, book: Book, side: i64) -> i64:

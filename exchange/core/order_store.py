@@ -10,7 +10,7 @@ from mypy_extensions import i16, i64
 from .account import Holding, Portfolio
 from .auction_volume import tally
 from .book import Book, Level, Order, remove
-from .codes import AT_REVEAL, EXPIRED, NEVER, ORDERED, PERSISTED, REDUCED, REMOVED
+from .codes import EXPIRED, NEVER, ORDERED, PERSISTED, REDUCED, REMOVED
 from .collateral import Collateral
 from .free_places import FreePlaces
 from .id_queue import IdQueue
@@ -164,8 +164,6 @@ class OrderStore:
         self.record(REMOVED, order, order.price, order.quantity, 0, why)
         self.lift(order)
         self.recycle(order)
-        if why == AT_REVEAL:  # it may be spare for long, so let go of its holding while that is in the cache
-            order.holding = self.made[0].holding
 
     def expire(self, time: i64) -> None:
         while self.expiries and self.expiries[0][0] <= time:

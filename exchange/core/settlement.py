@@ -24,23 +24,7 @@ def reveal(state: State, question: Question, outcome: i64) -> None:
         raise Rejected("too_large", f"a tree of this size can roll for {tree.most_steps():,} steps at most")
     winner = tree.first(1) + outcome
     tree.roll(outcome)
-    resting, prefetcher = state.orders.resting.size, Prefetcher()
-    entries, done = state.orders.by_account(listing.books()), i64(0)
-    portfolios = listing.portfolios()
-    for index in range(i64(len(portfolios))):
-        if len(portfolios) > CACHED_CROWD and index % AT_A_TIME == 0:
-            prefetcher.for_settling(portfolios, index)
-        portfolio = portfolios[index]
-        if question.main:
-            _pay_interest(state, portfolio.account)
-        while done < len(entries) and entries[done] >> ID_BITS == portfolio.key:
-            if resting > CACHED_ORDERS and done % AT_A_TIME == 0:
-                prefetcher.for_cancels(state.orders, entries, done)
-            _cancel_if_over(state, state.orders.get(entries[done] & ID_MASK))
-            done += 1
-        _roll_portfolio(state, portfolio, winner)
-    if resting > CACHED_ORDERS:
-        state.orders.sort_spares(resting - state.orders.resting.size)
+    _roll_portfolios(state, listing, winner)
     _roll_books(state, listing, winner)
     state.orders.forget_spent_expiries()
     state.log.add(REVEALED, contract=winner, quantity=outcome)
@@ -129,6 +113,27 @@ def _pay_interest(state: State, account: Account) -> None:
         interest = share(min(account.cash, state.collateral.worst(account)), state.tariff.interest, False)
         account.interest += int(interest)
         state.ledger.charge(account, -interest, INTEREST)
+
+
+def _roll_portfolios(state: State, listing: Listing, winner: i64) -> None:
+    """Account by account: its interest, then its orders, then its holdings."""
+    resting, prefetcher = state.orders.resting.size, Prefetcher()
+    entries, done = state.orders.by_account(listing.books()), i64(0)
+    portfolios = listing.portfolios()
+    for index in range(i64(len(portfolios))):
+        if len(portfolios) > CACHED_CROWD and index % AT_A_TIME == 0:
+            prefetcher.for_settling(portfolios, index)
+        portfolio = portfolios[index]
+        if listing.question.main:
+            _pay_interest(state, portfolio.account)
+        while done < len(entries) and entries[done] >> ID_BITS == portfolio.key:
+            if resting > CACHED_ORDERS and done % AT_A_TIME == 0:
+                prefetcher.for_cancels(state.orders, entries, done)
+            _cancel_if_over(state, state.orders.get(entries[done] & ID_MASK))
+            done += 1
+        _roll_portfolio(state, portfolio, winner)
+    if resting > CACHED_ORDERS:
+        state.orders.sort_spares(resting - state.orders.resting.size)
 
 
 def _cancel_if_over(state: State, order: Order) -> None:
