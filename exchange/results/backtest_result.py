@@ -26,6 +26,7 @@ from .backtest_summary import summarise
 from .fills import FIRST_AGENT
 from .log_pieces import Table, chosen
 from .result import Result
+from .summary import refusals
 from .traders import PARTS
 
 NOT_ON_TRADES = "round_to", "withdrawal"
@@ -80,6 +81,11 @@ class BacktestResult(Backtested, Result):
         end = np.full(len(standing.contracts), (self.steps + 1) * TIME_A_STEP)
         prices = self.price_history.values(standing.contracts, end) if len(end) else end
         return np.bincount(standing.holders, standing.held * prices, len(standing.cash)).astype(np.float64)
+
+    @cached_property
+    def _notes(self) -> list[str]:
+        """Its summary has its own words for the rest."""
+        return refusals(self.simulation)
 
     def summary(self) -> str:
         return words.printable(summarise(self.outline(), self.outcomes_by_agent, self.scenario.top.alpha, self._notes))

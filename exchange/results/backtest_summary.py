@@ -11,7 +11,7 @@ from .traders import PARTS
 Facts = dict[str, Any]
 
 
-def summarise(recording: Facts, agents: dict[str, Facts], alpha: float, notes: list[str]) -> str:
+def summarise(recording: Facts, agents: dict[str, Facts], alpha: float, refusals: list[str]) -> str:
     start = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=recording["first_second"])
     end = start + timedelta(seconds=recording["seconds"] - 1)
     size = f"{words.count(recording['questions'], 'question')} and {words.count(recording['rows'], 'row')}"
@@ -21,7 +21,6 @@ def summarise(recording: Facts, agents: dict[str, Facts], alpha: float, notes: l
         lines += ["", f"Of {len(agents):,} agents, {best} did best: it {_gain(_total(agents[best]))} after fees."]
     for name, facts in agents.items():
         lines += ["", *(_agent(name, facts, recording, alpha) if facts["fills"] else [f"{name} had no fills."])]
-    refusals = [note for note in notes if " refused" in note]
     return "\n".join([*lines, "", *refusals, *_assumptions(recording)])
 
 

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from .. import words
-from ..recording.run import RecordedRun
 from ..scenario.scenario import Scenario
 from ..sim.setup import most_open
 from ..sim.simulation import Simulation
@@ -90,7 +89,7 @@ def summarise(
 
 
 def notes(scenario: Scenario, simulation: Simulation, rescaled: set[str]) -> list[str]:
-    found = [*_house(simulation, scenario.market.insurance), *_refusals(simulation), *_thin_books(simulation)]
+    found = [*_house(simulation, scenario.market.insurance), *refusals(simulation), *_thin_books(simulation)]
     found += [*_assumptions(simulation), *_unresolved(simulation)]
     if left_out := scenario.questions.left_out:
         early = f"{words.count(left_out, 'question')} resolved before the first step that could ask them"
@@ -100,12 +99,12 @@ def notes(scenario: Scenario, simulation: Simulation, rescaled: set[str]) -> lis
     return found
 
 
-def warnings(simulation: Simulation) -> dict[str, str]:
+def warnings(simulation: Simulation, recorded: bool) -> dict[str, str]:
     """By kind, the notes that bear on a comparison of runs."""
     endowed = any(each.holdings for each in simulation.participants)
     kinds = {
-        "refusals": _refusals(simulation),
-        "unresolved": _unresolved(simulation),
+        "refusals": refusals(simulation),
+        "unresolved": _unresolved(simulation, recorded),
         "thin_books": _thin_books(simulation),
         "assumptions": _assumptions(simulation),
         "holdings": ["Profit and its inventory part include what starting holdings gained."] * endowed,
@@ -250,12 +249,11 @@ def _assumptions(simulation: Simulation) -> list[str]:
     return notes
 
 
-def _unresolved(simulation: Simulation) -> list[str]:
+def _unresolved(simulation: Simulation, recorded: bool = False) -> list[str]:
     waiting = sum(not each.public.rolling for each in simulation.world.questions.values())
     if not waiting:
         return []
-    value = "at the last forecast" if simulation.forecasters else "at their worst"
-    value = "at the last prices" if isinstance(simulation, RecordedRun) else value
+    value = "at the last prices" if recorded else "at the last forecast" if simulation.forecasters else "at their worst"
     return [f"The run ended with {words.count(waiting, 'question')} unresolved. Positions there are valued {value}."]
 
 
@@ -269,7 +267,7 @@ def absences(served: dict[str, Any] | None) -> list[str]:
     return notes
 
 
-def _refusals(simulation: Simulation) -> list[str]:
+def refusals(simulation: Simulation) -> list[str]:
     """So that an agent whose orders all fail does not pass unnoticed."""
     seats = [seat for seat in simulation.seats.values() if seat.refusals]
     if not seats:

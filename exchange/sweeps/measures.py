@@ -55,7 +55,7 @@ def measure_run(result: Result, own: Mapping[str, Measure]) -> dict[str, Any]:
         except (Exception, SystemExit) as error:
             where = f"the measure {name!r} failed (seed {result.scenario.top.seed})"
             raise AgentError(f"{where}:\n{own_traceback(error)}") from error
-    return {"agents": agents, "market": market, "warnings": warnings(result.simulation)}
+    return {"agents": agents, "market": market, "warnings": warnings(result.simulation, result.recorded)}
 
 
 def _number(value: Any) -> float:
