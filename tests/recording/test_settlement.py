@@ -149,7 +149,7 @@ def test_a_result_with_no_time_is_not_paid_while_a_question_beside_it_still_trad
     }
     rows = pd.concat([feed(text, name) for name, text in parts.items()])
     result = exchange.backtest(rows, Watcher, outcomes={"a": "yes", "b": "no"})
-    assert [each for each in seen if each[0] == "b"][-1] == ("b", ["a", "b"], 995) and seen[-1] == ("c", ["c"], 1005)
+    assert seen[-3:] == [("b", ["a", "b"], 995), ("a", ["a", "b"], 995), ("c", ["c"], 1005)]
     assert "held back until the questions open beside them had ended: 1." in result.summary()
 
 
